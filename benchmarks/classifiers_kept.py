@@ -20,6 +20,7 @@ from fodder_core.manifest import read_manifest
 from pipelines.config import load_config
 from pipelines.curate import curate
 from pipelines.runners import Execution
+from tools.data import DATA
 
 # Each set's file, the domain that its rows belong in, and a filter on them.
 SETS = {
@@ -72,7 +73,7 @@ def fast_tier_milliseconds(texts: list[str]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--config", default="fast")
     parser.add_argument("--rows", type=int, default=500, help="the most rows of each set")
     options = parser.parse_args()

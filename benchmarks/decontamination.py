@@ -1,6 +1,6 @@
 """Decontamination: what it drops of real pages, how many planted examples it finds, and its speed.
 
-python benchmarks/decontamination.py [--data ../shared/data]
+python benchmarks/decontamination.py [--data FOLDER]
 """
 
 import argparse
@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from curation.decontamination import BenchmarkIndex, DecontaminationSettings, compile_benchmarks
 from curation.decontamination.examples import Benchmark, read_benchmarks
 from curation.words import split_words
+from tools.data import DATA
 
 PLANTED = 300
 PAGE = "Here is something that came up in class this week.\n{}\nLet us know in the comments how you got on."
@@ -49,7 +50,7 @@ def report_planted(index: BenchmarkIndex, benchmark: Benchmark) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, default=DATA)
     labelled = parser.parse_args().data / "labelled"
     settings = DecontaminationSettings(benchmarks=(str(labelled / "benchmarks"),))
     print(f"One core, {platform.machine()}, Python {platform.python_version()}")

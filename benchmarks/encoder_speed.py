@@ -17,7 +17,7 @@ from tokenizers import ByteLevelBPETokenizer
 from classifiers.encoder import load_transformer
 from classifiers.fitting.encoder_fit import new_encoder, save_adapter
 from classifiers.models import Model
-from classifiers.shipped.encoders import RECIPES
+from tools.classifiers.encoders import RECIPES
 
 _HEAD_SIZES = {"quality": 2, "code": 2, "reasoning": 2, "topic": 23}
 

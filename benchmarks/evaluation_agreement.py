@@ -8,6 +8,7 @@ import numpy as np
 import torch
 import transformers
 
+from tools.data import DATA
 from training.batches import Piece, pack
 from training.evaluation import evaluate_questions, evaluate_texts, sample
 from training.inference import load_model
@@ -38,7 +39,7 @@ class Reference:
 @torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--questions", type=int, default=8, help="from each benchmark")
     options = parser.parse_args()

@@ -16,6 +16,8 @@ from pathlib import Path
 from experiment_data import BENCHMARKS, HALVES, TEXT_TARGETS, TRAINING_TEXTS, write_pages, write_targets
 from experiment_tables import show_ablation, show_sweep
 
+from tools.data import DATA
+
 VOCABULARY = 1024
 LEARNING_RATE = 0.012
 """Twice the trainer's highest default, which is slow for runs of a few hundred steps. It falls as models widen."""
@@ -121,7 +123,7 @@ def main() -> None:
     parser.add_argument("part", choices=["sweep", "ablation"])
     parser.add_argument("--debian", type=Path, required=True, help="The unpacked documentation packages")
     parser.add_argument("--output", type=Path, required=True)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--debian-pages", type=int, default=2000, help="How many of their pages join the web pages")
     parser.add_argument("--ablation-pages", type=int, default=1500, help="How many of both the ablation curates")
     parser.add_argument("--larger", type=float, default=1, help="Multiplies every model's parameters")

@@ -20,10 +20,11 @@ from resiliparse.extract.html2text import extract_plain_text
 from curation.extraction import Extracted, ExtractSettings
 from curation.extraction.model import Model
 from curation.extraction.page import extract_with, to_utf8
-from curation.extraction.training.examples import Row, fold_of, read_examples, read_rows
-from curation.extraction.training.fit import fit_model
-from curation.extraction.training.labels import split_words
 from curation.lockstep import run_alone
+from tools.data import DATA
+from tools.extractor.examples import Row, fold_of, read_examples, read_rows
+from tools.extractor.fit import fit_model
+from tools.extractor.labels import split_words
 
 FOLDS = 5
 SHORTEST_FORMULA = 8
@@ -127,7 +128,7 @@ def _lines(text: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--models", type=Path, help="a folder in which to keep the folds' models between runs")
     options = parser.parse_args()
     extractors = make_extractors(train_folds(options.data, options.models))

@@ -1,6 +1,6 @@
 """The heuristics: what they keep of real text, their speed, and their agreement with FineWeb-2 and datatrove.
 
-python benchmarks/heuristics.py [--data ../shared/data] [--datatrove ENV/bin/python] [--cache FOLDER]
+python benchmarks/heuristics.py [--data FOLDER] [--datatrove ENV/bin/python] [--cache FOLDER]
 """
 
 import argparse
@@ -26,6 +26,7 @@ from curation.heuristics import (
 )
 from curation.language import language_code
 from curation.words import split_words
+from tools.data import DATA
 
 # Each file, with its domain.
 KEPT_SHARE_SETS = {
@@ -148,7 +149,7 @@ def _print_agreement(name: str, ours: list[Outcome], theirs: list) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--datatrove", help="the Python of an environment made from datatrove-requirements.txt")
     parser.add_argument("--cache", type=Path, help="a folder that keeps datatrove's verdicts between runs")
     arguments = parser.parse_args()

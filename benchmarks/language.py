@@ -1,6 +1,6 @@
 """Language identification: accuracy and speed on rows that the shipped model was not trained on.
 
-python benchmarks/language.py [--data ../shared/data] [--against lid.176.ftz]...
+python benchmarks/language.py [--data FOLDER] [--against lid.176.ftz]...
 """
 
 import argparse
@@ -14,7 +14,8 @@ import pyarrow.parquet as pq
 
 from curation.extraction import detect_line_kinds
 from curation.language import LanguageIdentifier, LanguageSettings, language_code, resolve_model
-from curation.language.train import is_held_out
+from tools.data import DATA
+from tools.language import is_held_out
 
 code_of = cache(language_code)
 
@@ -59,7 +60,7 @@ def report(model: Path, test_sets: dict[str, list[tuple[str, str]]]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--against", action="append", default=[], help="another model, named as in language.model")
     arguments = parser.parse_args()
     print(f"One of {os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")

@@ -10,6 +10,7 @@ import numpy as np
 from mixes.laws.mix_fitting import fit_mix_table, rank_correlation
 from mixes.laws.mixing import MixLaw
 from mixes.laws.runs import read_runs
+from tools.data import DATA
 
 SIZES = ("1m", "60m", "1b")
 SUBSET_RUNS = 32
@@ -47,7 +48,7 @@ def coverage(law: MixLaw, folder: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--subsets", type=int, default=5)
     options = parser.parse_args()
     folder = options.data / "experiments"

@@ -1,6 +1,6 @@
 """Personal data: recall and precision on labelled sentences, the hits in code and math, and speed.
 
-python benchmarks/privacy.py [--data ../shared/data] [--show] [--name-model SPACY_PIPELINE]
+python benchmarks/privacy.py [--data FOLDER] [--show] [--name-model SPACY_PIPELINE]
 """
 
 import argparse
@@ -13,6 +13,7 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from curation.privacy import PiiSettings, find_pii, scrub
+from tools.data import DATA
 
 LABELS = {
     "EMAIL_ADDRESS": "email",
@@ -55,7 +56,7 @@ def report_speed(name: str, texts: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--show", action="store_true", help="print every hit in code and math")
     parser.add_argument("--name-model", help="also score names, with this spaCy pipeline")
     options = parser.parse_args()

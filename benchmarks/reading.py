@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from curation.document import Record
 from curation.reading import InputSettings, find_inputs, plan_splits, read_split
+from tools.data import DATA
 
 COPIES = 10
 
@@ -52,7 +53,7 @@ def write_inputs(archive: Path, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, default=DATA)
     archive = parser.parse_args().data / "web/archives/cc-random100-rebuilt.warc.gz"
     print(f"{platform.platform()}, Python {platform.python_version()}, one core")
     with tempfile.TemporaryDirectory() as name:

@@ -1,6 +1,6 @@
 """Safety: what the dirty-word rule drops of real pages, and the cost of a long block list.
 
-python benchmarks/safety.py [--data ../shared/data] [--entries 5000000] [--show]
+python benchmarks/safety.py [--data FOLDER] [--entries 5000000] [--show]
 """
 
 import argparse
@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from curation.language import language_code
 from curation.safety import BlockList, DirtyWords, SafetySettings, compile_dirty_words, compile_lists
 from curation.words import split_words
+from tools.data import DATA
 
 LOOKUPS = 50_000
 
@@ -55,7 +56,7 @@ def report_block_list(entries: int, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--entries", type=int, default=5_000_000)
     parser.add_argument("--show", action="store_true", help="print the start of each dropped page")
     options = parser.parse_args()

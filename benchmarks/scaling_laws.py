@@ -12,6 +12,7 @@ from mixes.laws.parametric import CHINCHILLA
 from mixes.laws.runs import read_runs
 from mixes.laws.scaling import Query, ScalingLaw
 from mixes.laws.scaling_kinds import fit_scaling_law
+from tools.data import DATA
 
 
 def fit(path: Path, kind: str, where: tuple[str, ...] = (), **options: Any) -> ScalingLaw:
@@ -43,7 +44,7 @@ def ladder_errors(law: ScalingLaw, path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, default=DATA)
     folder = parser.parse_args().data / "experiments"
     print(f"{platform.machine()}, {platform.system()}, Python {platform.python_version()}")
 

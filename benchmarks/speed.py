@@ -24,6 +24,7 @@ from real_crawl import Page, debian_pages, distinct, web_pages, write_crawl
 
 from fodder_core.manifest import read_manifest
 from fodder_core.summary import read_summary
+from tools.data import DATA
 
 PAGES, SMALL_PAGES, WARM_UP_PAGES = 5000, 300, 64
 
@@ -146,7 +147,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (compare, workers, small, memory)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--debian", type=Path, help="the folder of unpacked Debian documentation packages")
     parser.add_argument("--pages", type=int, help=f"{PAGES:,} by default, and all for `memory`")
     parser.add_argument("--workers", type=int, default=2)

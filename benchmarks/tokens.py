@@ -13,6 +13,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from mixes.tokenizer import DEFAULT_TOKENIZER, Encoder, load_tokenizer
+from tools.data import DATA
 
 SETS = {
     "English web pages": ["webtext/fineweb_english.parquet", "quality/fineweb_edu_llama3.parquet"],
@@ -23,7 +24,7 @@ BATCH = 250
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--tokenizer", default=DEFAULT_TOKENIZER)
     options = parser.parse_args()
     os.environ["TOKENIZERS_PARALLELISM"] = "false"

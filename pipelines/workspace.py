@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from fodder_core import storage
 from fodder_core.errors import FodderError
-from pipelines.locks import hold
+from fodder_core.locks import hold
 
 _MARKER = ".fodder"
 _FORMAT_VERSION = 1

@@ -1,13 +1,12 @@
 import os
 import signal
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
-SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+from tools.data import DATA
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -23,9 +22,9 @@ if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
 
 @pytest.fixture(scope="session")
 def shared_data():
-    if not SHARED_DATA.is_dir():
-        pytest.skip("needs the real data in ../shared/data")
-    return SHARED_DATA
+    if not DATA.is_dir():
+        pytest.skip("needs the public data sets: set FODDER_DATA to their folder")
+    return DATA
 
 
 @pytest.fixture

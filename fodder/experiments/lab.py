@@ -10,8 +10,8 @@ from fodder.experiments.jobs import JOB_NAME, Job, Result, load_result
 from fodder.experiments.workers import Workers
 from fodder_core import storage
 from fodder_core.errors import FodderError
+from fodder_core.locks import hold
 from mixes.stored import save_json
-from pipelines.locks import hold
 from pipelines.progress import Watcher
 
 JOB_LIST_NAME = "jobs.txt"

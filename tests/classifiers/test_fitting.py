@@ -74,8 +74,8 @@ def test_top_layers_trained_on_stored_states_score_alike_in_the_whole_model(
     from classifiers.encoder import load_transformer
     from classifiers.fitting.encoder_fit import Plan, new_encoder, save_adapter
     from classifiers.models import Model
-    from classifiers.shipped import top_layers
-    from classifiers.shipped.lower_layers import LowerLayers
+    from tools.classifiers import top_layers
+    from tools.classifiers.lower_layers import LowerLayers
 
     examples, base = read_examples([str(labelled_file)], None, None), str(tiny_model("BertModel", num_hidden_layers=2))
     train, test = examples.part(held_out=False), examples.part(held_out=True)

@@ -13,11 +13,11 @@ from curation.extraction import ExtractSettings, model_hash
 from curation.extraction.layout import first_equal
 from curation.extraction.model import Model
 from curation.extraction.page import extract_with
-from curation.extraction.training.examples import make_example
-from curation.extraction.training.fit import fit_model, to_forest
-from curation.extraction.training.labels import label_by_snippets, label_by_text
 from curation.lockstep import run_alone
 from fodder_core.errors import FodderError
+from tools.extractor.examples import make_example
+from tools.extractor.fit import fit_model, to_forest
+from tools.extractor.labels import label_by_snippets, label_by_text
 
 SHIPPED = Path(curation.extraction.__file__).with_name("model.npz")
 

@@ -8,10 +8,10 @@ from classifiers.fasttext_model import FastTextModel
 from classifiers.fitting.cards import Card, write_card
 from classifiers.fitting.evaluation import estimate, markdown_table, roc_area
 from classifiers.models import ENCODERS, WEIGHTS
-from classifiers.shipped.encoders import RECIPES
-from classifiers.shipped.fast_models import wikipedia_examples
-from classifiers.shipped.measures import Tiers, measures
-from classifiers.shipped.rows import Columns
+from tools.classifiers.encoders import RECIPES
+from tools.classifiers.fast_models import wikipedia_examples
+from tools.classifiers.measures import Tiers, measures
+from tools.classifiers.rows import Columns
 
 _QUALITY = "Quality: FineWeb-Edu's annotations by Llama-3-70B-Instruct (ODC-By 1.0)"
 _OTHER_QUALITY = "Quality: Modalities' annotations of Common Crawl by Llama-3.1-70B-Instruct (no licence stated)"
@@ -20,7 +20,7 @@ _TOPICS = "Topics: WebOrganizer's examples, Wettig et al., arXiv:2502.10341 (no 
 _CLEAN = "GitHub files (their own licences are unknown) and Stack Exchange posts (CC BY-SA), labelled by provenance"
 _PAGES = (
     "Code and reasoning: pages from WebOrganizer, FineWeb (ODC-By 1.0), WCXB (CC BY 4.0), Common Crawl and "
-    "extractors' test sets, model-labelled from excerpts in `classifiers/shipped/page_labels.csv`. "
+    "extractors' test sets, model-labelled from excerpts in `tools/classifiers/page_labels.csv`. "
     "The other pages of those sets count as neither"
 )
 _ORDINARY = "As negatives: HPLT v2 excerpts (MIT), FineWeb-2 (ODC-By 1.0) and Wikipedia (CC BY-SA 4.0)"
@@ -64,7 +64,7 @@ def _method(role: str) -> str:
             f"Linear heads on {layers}`{recipe.base}` (Apache-2.0; {tuning}), which reads the first "
             f"{plan.max_tokens} tokens. Fodder averages them with fastText, as do the scores below"
         )
-    return f"{model}. `python -m classifiers.shipped` trains it."
+    return f"{model}. `python -m tools.classifiers` trains it."
 
 
 def _scores(role: str, rows: Columns, tiers: Tiers) -> list[tuple[str, str, str]]:

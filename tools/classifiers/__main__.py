@@ -3,20 +3,21 @@
 import argparse
 from pathlib import Path
 
-from classifiers.shipped.cards import write_cards
-from classifiers.shipped.encoders import RECIPES, train_encoder
-from classifiers.shipped.fast_models import train_fast_models
-from classifiers.shipped.measures import Tiers
-from classifiers.shipped.rows import read_rows, write_rows
-from classifiers.shipped.thresholds import write_thresholds
+from tools.classifiers.cards import write_cards
+from tools.classifiers.encoders import RECIPES, train_encoder
+from tools.classifiers.fast_models import train_fast_models
+from tools.classifiers.measures import Tiers
+from tools.classifiers.rows import read_rows, write_rows
+from tools.classifiers.thresholds import write_thresholds
+from tools.data import DATA
 
 STEPS = ("rows", "fasttext", "encoders", "thresholds", "cards")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m classifiers.shipped", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m tools.classifiers", description=__doc__)
     parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--work", type=Path, default=Path("out/classifiers"), help="for what passes between steps")
     options = parser.parse_args()
     steps, data, work = options.steps, options.data, options.work

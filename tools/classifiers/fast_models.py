@@ -11,7 +11,7 @@ from classifiers.features import feature_line, is_word
 from classifiers.fitting.fasttext_fit import train_fasttext
 from classifiers.fitting.targets import Targets, score_targets
 from classifiers.models import WEIGHTS
-from classifiers.shipped.rows import Columns, split_of, targets_of
+from tools.classifiers.rows import Columns, split_of, targets_of
 
 # The L2 penalty, and how far rare words are favoured. Both were chosen by cross-validation on the training rows.
 _RECIPES = {

@@ -5,14 +5,15 @@ import time
 from pathlib import Path
 
 from curation.extraction.entry import MODEL_PATH
-from curation.extraction.training.examples import read_examples
-from curation.extraction.training.fit import fit_model
 from fodder_core import storage
+from tools.data import DATA
+from tools.extractor.examples import read_examples
+from tools.extractor.fit import fit_model
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m curation.extraction.training", description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the folder that has web/extraction")
+    parser = argparse.ArgumentParser(prog="python -m tools.extractor", description=__doc__)
+    parser.add_argument("--data", type=Path, default=DATA, help="the folder that has web/extraction")
     parser.add_argument("--output", type=Path, default=MODEL_PATH)
     options = parser.parse_args()
     if not (options.data / "web" / "extraction").is_dir():

@@ -9,8 +9,8 @@ import numpy as np
 from curation.extraction.features import PAGE_TYPES, Lexicon, first_features, second_features
 from curation.extraction.layout import element_sums
 from curation.extraction.model import HOPELESS, Forest, Model
-from curation.extraction.training.examples import Example, fold_of
 from curation.extraction.words import BUCKETS, Words
+from tools.extractor.examples import Example, fold_of
 
 _INNER_FOLDS = 3
 _FEWEST_HOSTS = 4

@@ -12,10 +12,10 @@ from classifiers import FastTier, QualitySettings, resolve_models
 from classifiers.encoder import Transformer, load_transformer
 from classifiers.fitting.evaluation import Metric, accuracy, f1, spearman
 from classifiers.scores import Prediction, Scores, apply_encoded
-from classifiers.shipped.rows import Columns, first_rows
 from classifiers.tiers import blended_values
 from curation.extraction import detect_line_kinds
 from fodder_core import storage
+from tools.classifiers.rows import Columns, first_rows
 
 
 @dataclass(frozen=True)

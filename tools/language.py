@@ -1,4 +1,4 @@
-"""Train the shipped language model: python -m curation.language.train [--data ../shared/data]"""
+"""Train the shipped language model: python -m tools.language [--data FOLDER]"""
 
 import argparse
 import base64
@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 from curation.language.codes import UNDETERMINED, language_code
 from curation.language.identifier import SHIPPED_MODEL
 from curation.language.sampling import spelled_words
+from tools.data import DATA
 
 # Texts by label. Labels are finer than codes (Moroccan Arabic, Minangkabau), and the identifier sums them.
 Texts = dict[str, list[str]]
@@ -132,7 +133,7 @@ def train(labelled: Path, output: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--output", type=Path, default=SHIPPED_MODEL)
     arguments = parser.parse_args()
     train(arguments.data / "labelled", arguments.output)

@@ -6,8 +6,8 @@ import numpy as np
 
 from classifiers.decisions import LANGUAGE_THRESHOLDS
 from classifiers.settings import MinScores
-from classifiers.shipped.measures import Tiers
-from classifiers.shipped.rows import Columns
+from tools.classifiers.measures import Tiers
+from tools.classifiers.rows import Columns
 
 _DROPPED_SHARE = 0.1
 _PAGES = 20

@@ -10,9 +10,9 @@ from classifiers.encoder import Transformer, default_device
 from classifiers.fitting.encoder_fit import Plan, new_encoder, save_adapter
 from classifiers.fitting.evaluation import accuracy, f1, spearman
 from classifiers.models import WEIGHTS, local_folder
-from classifiers.shipped import top_layers
-from classifiers.shipped.lower_layers import LowerLayers
-from classifiers.shipped.rows import Columns, first_rows, targets_of
+from tools.classifiers import top_layers
+from tools.classifiers.lower_layers import LowerLayers
+from tools.classifiers.rows import Columns, first_rows, targets_of
 
 _VALIDATION_STRIDE = 10
 # Errors on a scale are small beside errors among 23 topics, and judged pages already carry large weights.

@@ -16,8 +16,8 @@ from curation.extraction import Extracted, ExtractSettings, extract
 from curation.extraction.features import Page
 from curation.extraction.layout import element_sums
 from curation.extraction.page import parse, read_page, to_utf8, write_blocks
-from curation.extraction.training.labels import label_by_snippets, label_by_text, split_words
 from curation.lockstep import run_alone
+from tools.extractor.labels import label_by_snippets, label_by_text, split_words
 
 Row = dict[str, Any]
 _ADDRESS = re.compile(r"(?:https?:)?//([\w.-]+\.[a-z]+)", re.I)

@@ -1,1 +1,0 @@
-"""The scripts that train the models in `classifiers/weights`. Run `python -m classifiers.shipped --help`."""

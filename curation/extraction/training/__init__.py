@@ -1,1 +1,0 @@
-"""How the extractor's model is made. Run `python -m curation.extraction.training`."""

@@ -1,0 +1,1 @@
+"""Scripts that build the shipped models. They are not in the wheel."""

@@ -1,0 +1,1 @@
+"""How the extractor's model is made. Run `python -m tools.extractor`."""
