@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from curation.document import Drop
+from curation.document import CODE, MATH, Drop
+from curation.extraction.line_kinds import detect_line_kinds
 from curation.extraction.settings import ExtractSettings
 from curation.lockstep import Steps, run_alone
 
 MODEL_PATH = Path(__file__).with_name("model.npz")
+MAX_LINES = 1_000_000
+"""Later stages hold several objects for each line. The longest books and source files have a few hundred thousand."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +49,25 @@ def extract_in_steps(
         raise
     except Exception as error:  # A fault that one page in a billion meets, here or in a library, must not stop a crawl.
         return Drop("extractor_failed", f"{settings.extractor}: {type(error).__name__}: {str(error)[:200]}")
+
+
+def from_plain_text(text: str) -> Extracted | Drop:
+    """Take in text that comes without HTML, and mark its lines of code and math."""
+    if drop := check_lines(text):
+        return drop
+    if not text or text.isspace():
+        return Drop("no_text")
+    kinds = detect_line_kinds(text)
+    lengths = {CODE: 0, MATH: 0}
+    if CODE in kinds or MATH in kinds:
+        for line, kind in zip(text.split("\n"), kinds, strict=True):
+            lengths[kind] = lengths.get(kind, 0) + len(line)
+    return Extracted(text, kinds, lengths[CODE] / len(text), lengths[MATH] / len(text), {})
+
+
+def check_lines(text: str) -> Drop | None:
+    lines = text.count("\n") + 1
+    return Drop("too_many_lines", f"{lines:,} lines; a document may have {MAX_LINES:,}") if lines > MAX_LINES else None
 
 
 @cache

@@ -71,7 +71,7 @@ class Lexicon(NamedTuple):
 
 
 @dataclass(slots=True)
-class Page:
+class MeasuredOutline:
     """An outline in numbers."""
 
     outline: Outline
@@ -116,7 +116,7 @@ def _region_table() -> np.ndarray:
     return table
 
 
-def measure_page(outline: Outline, title: str, description: str) -> Page:
+def measure_page(outline: Outline, title: str, description: str) -> MeasuredOutline:
     counts, words, whole = read_texts(outline.texts)
     counts = np.ascontiguousarray(counts.T)
     sizes = counts[w.SIZE] + np.float32(0.01)
@@ -125,7 +125,7 @@ def measure_page(outline: Outline, title: str, description: str) -> Page:
     layout = read_layout(owners, parents, hash_beginnings(*names, 4))
 
     element_sizes = element_sums(sizes, layout)
-    return Page(
+    return MeasuredOutline(
         outline=outline,
         layout=layout,
         tags=np.array([_TAG_NUMBERS.get(outline.tags[owner], len(TAGS)) for owner in outline.owners]),
@@ -153,7 +153,7 @@ def _mark_regions(hashes: np.ndarray, offsets: np.ndarray, table: np.ndarray, si
     return regions
 
 
-def first_features(page: Page, lexicon: Lexicon) -> np.ndarray:
+def first_features(page: MeasuredOutline, lexicon: Lexicon) -> np.ndarray:
     """Describe each block by its text, its markup and its surroundings."""
     counts, sizes, layout = page.counts, page.sizes, page.layout
     sentences = (counts[w.LAST] == w.ENDS_SENTENCE) | (counts[w.STOPS] + counts[w.COMMAS] > 1)
@@ -174,7 +174,7 @@ def first_features(page: Page, lexicon: Lexicon) -> np.ndarray:
     )
 
 
-def second_features(page: Page, first: np.ndarray, chances: np.ndarray) -> np.ndarray:
+def second_features(page: MeasuredOutline, first: np.ndarray, chances: np.ndarray) -> np.ndarray:
     """Add what the first pass made of each block's surroundings."""
     content = chances * page.sizes
     total = content.sum() + 1
@@ -194,14 +194,14 @@ def _stack(*groups: _Rows) -> np.ndarray:
     return np.concatenate(groups, dtype=np.float32)
 
 
-def _text_features(page: Page) -> list[_Rows]:
+def _text_features(page: MeasuredOutline) -> list[_Rows]:
     counts, sizes = page.counts, page.sizes
     shares = counts[[w.BOLD, w.DIGITS, w.CAPITALS, w.WIDE, w.STOPS, w.COMMAS, w.SYMBOLS]] / sizes
     copies = [np.bincount(page.copies)[page.copies], np.arange(len(sizes)) - page.copies]
     return [counts[[w.SIZE, w.LINKS, w.STOPS, w.TEX, w.CELLS, w.FIRST, w.LAST]], shares, copies]
 
 
-def _place_features(page: Page) -> list[_Rows]:
+def _place_features(page: MeasuredOutline) -> list[_Rows]:
     layout, sizes, tags = page.layout, page.sizes, page.tags
     count, total = len(sizes), sizes.sum()
     place, near = np.arange(count), layout.ancestors[:3]
@@ -224,7 +224,7 @@ def _place_features(page: Page) -> list[_Rows]:
     ]
 
 
-def _name_features(page: Page, lexicon: Lexicon) -> list[_Rows]:
+def _name_features(page: MeasuredOutline, lexicon: Lexicon) -> list[_Rows]:
     scores = look_up(*page.names, lexicon.names)
     extremes = scores[[0, 1, 2, 2]] * _SIGNS
     # A class on an element that holds most of the page, such as `has-sidebar`, says little about any one block.
@@ -240,17 +240,17 @@ def _name_features(page: Page, lexicon: Lexicon) -> list[_Rows]:
     ]
 
 
-def _for_every_block(values: np.ndarray, page: Page) -> np.ndarray:
+def _for_every_block(values: np.ndarray, page: MeasuredOutline) -> np.ndarray:
     return values[:, None].repeat(len(page.sizes), axis=1)
 
 
-def score_page_types(page: Page, lexicon: Lexicon) -> np.ndarray:
+def score_page_types(page: MeasuredOutline, lexicon: Lexicon) -> np.ndarray:
     """Return how much the page's classes resemble those of each of `PAGE_TYPES`. Zero is the average of all pages."""
     scores = lexicon.page_types.take(page.vocabulary, axis=0)
     return scores.sum(axis=0) / (np.count_nonzero(scores[:, 0]) + 5)
 
 
-def _overlap_with_summaries(page: Page) -> list[_Rows]:
+def _overlap_with_summaries(page: MeasuredOutline) -> list[_Rows]:
     rows = []
     for start, end in zip(page.summaries.offsets[:-1], page.summaries.offsets[1:], strict=True):
         table = np.zeros(1 << 14, np.int8)

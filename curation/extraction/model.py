@@ -8,9 +8,9 @@ import numpy as np
 from numba import njit
 
 from curation.extraction.entry import MODEL_PATH
-from curation.extraction.features import Lexicon, Page, first_features, second_features
+from curation.extraction.features import Lexicon, MeasuredOutline, first_features, second_features
 from curation.lockstep import Steps
-from fodder_core.errors import FodderError
+from fodder_core.versioned import check_version
 
 FORMAT_VERSION = 1
 _BATCH = 32
@@ -36,7 +36,7 @@ class Model(NamedTuple):
     first: Forest
     second: Forest
 
-    def score(self, page: Page) -> Steps[np.ndarray]:
+    def score(self, page: MeasuredOutline) -> Steps[np.ndarray]:
         """Return the probability that each block is main content."""
         yield None
         first = first_features(page, self.lexicon)
@@ -58,8 +58,7 @@ class Model(NamedTuple):
     @classmethod
     def from_bytes(cls, content: bytes) -> "Model":
         with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
-            if arrays["format_version"] != FORMAT_VERSION:
-                raise FodderError(f"The extractor's model has format {arrays['format_version']}. Reinstall Fodder.")
+            check_version({"format_version": int(arrays["format_version"])}, MODEL_PATH.name, FORMAT_VERSION, "model")
             first, second = (
                 Forest(*(arrays[f"{name}.{key}"] for key in Forest._fields)) for name in ("first", "second")
             )

@@ -2,18 +2,18 @@
 
 import codecs
 import re
+from dataclasses import replace
 
 import numpy as np
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 from w3lib.encoding import html_encoding, html_to_unicode, http_content_type_encoding
 
-from curation.document import CODE, MATH, Drop
+from curation.document import CODE, Drop
 from curation.extraction.blocks import Outline, read_outline
-from curation.extraction.entry import Extracted
-from curation.extraction.features import Page, measure_page
+from curation.extraction.entry import Extracted, from_plain_text
+from curation.extraction.features import MeasuredOutline, measure_page
 from curation.extraction.inline import write_lines
 from curation.extraction.limits import check_limits
-from curation.extraction.line_kinds import detect_line_kinds
 from curation.extraction.model import Model
 from curation.extraction.selection import is_discussion, select_blocks
 from curation.extraction.settings import ExtractSettings
@@ -71,7 +71,7 @@ def parse(source: bytes) -> LexborHTMLParser:
     return LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS)
 
 
-def read_page(tree: LexborHTMLParser, meta: dict[str, str] | None = None) -> Steps[Page | None]:
+def read_page(tree: LexborHTMLParser, meta: dict[str, str] | None = None) -> Steps[MeasuredOutline | None]:
     yield None
     outline = read_outline(tree.body) if tree.body is not None else None
     if outline is None:
@@ -129,8 +129,5 @@ def _extract_with_library(
         text = extract_plain_text(
             html, main_content=True, list_bullets=False, alt_texts=False, comments=settings.comments
         )
-    if not text.strip():
-        return Drop("no_text")
-    kinds = detect_line_kinds(text)
-    lengths = np.bincount(np.frombuffer(kinds, np.uint8), [len(line) for line in text.split("\n")], MATH + 1)
-    return Extracted(text, kinds, float(lengths[CODE]) / len(text), float(lengths[MATH]) / len(text), meta)
+    result = from_plain_text(text)
+    return replace(result, meta=meta) if isinstance(result, Extracted) else result

@@ -9,7 +9,7 @@ import re
 import numpy as np
 
 from curation.extraction import words as w
-from curation.extraction.features import PAGE_TYPES, Lexicon, Page, score_page_types
+from curation.extraction.features import PAGE_TYPES, Lexicon, MeasuredOutline, score_page_types
 from curation.extraction.layout import element_sums
 
 _FURNITURE = ("navigation", "footer", "aside", "promotion", "prompt", "overlay", "hidden")
@@ -24,13 +24,13 @@ _SHORTEST_ARTICLE = 100
 _SMALL_PAGE, _FEW_BLOCKS = 1200, 25
 
 
-def is_discussion(page: Page, lexicon: Lexicon, url: str) -> bool:
+def is_discussion(page: MeasuredOutline, lexicon: Lexicon, url: str) -> bool:
     """Say whether a page is a thread or a question, whose comments are its content."""
     likeness = dict(zip(PAGE_TYPES, score_page_types(page, lexicon).tolist(), strict=True))
     return likeness["forum"] > max(_FORUM_LIKENESS, likeness["article"]) or bool(_DISCUSSION_ADDRESS.search(url[:500]))
 
 
-def select_blocks(page: Page, chances: np.ndarray, discussion: bool, comments: bool) -> np.ndarray:
+def select_blocks(page: MeasuredOutline, chances: np.ndarray, discussion: bool, comments: bool) -> np.ndarray:
     """Return whether each block is kept."""
     kept = chances >= _threshold(chances, np.minimum(page.sizes, _LARGEST_BLOCK))
     remarks = np.zeros_like(kept) if discussion else _readers_comments(page, chances, kept)
@@ -70,7 +70,7 @@ def _threshold(chances: np.ndarray, sizes: np.ndarray) -> float:
     return min(max(float(chances[order[expected.argmax()]]), lowest), 0.5)
 
 
-def _readers_comments(page: Page, chances: np.ndarray, kept: np.ndarray) -> np.ndarray:
+def _readers_comments(page: MeasuredOutline, chances: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """Comments follow an article. The article itself may have a class such as `has-comments`."""
     marked = page.lies_in("comments", outside=0.02)
     if not marked.any():
@@ -80,7 +80,7 @@ def _readers_comments(page: Page, chances: np.ndarray, kept: np.ndarray) -> np.n
     return marked & (article > _SHORTEST_ARTICLE) & ~could_be_the_article
 
 
-def _links_around_an_article(page: Page, kept: np.ndarray) -> np.ndarray:
+def _links_around_an_article(page: MeasuredOutline, kept: np.ndarray) -> np.ndarray:
     """Old pages have menus that no tag or class marks: bare links before or after what is otherwise all prose."""
     links = kept & (page.linked > 0.9) & (page.sizes < 40)
     if np.count_nonzero(links) < 4 or page.sizes[kept & (page.sizes > 100)].sum() < 0.8 * page.sizes[kept].sum():
@@ -89,7 +89,7 @@ def _links_around_an_article(page: Page, kept: np.ndarray) -> np.ndarray:
     return links & ((others == 0) | (others == others[-1])) & ~page.has_tag(*_HEADINGS, "li")
 
 
-def _simple_page(page: Page, plain: np.ndarray) -> np.ndarray:
+def _simple_page(page: MeasuredOutline, plain: np.ndarray) -> np.ndarray:
     """A fragment or a small page has too little for the model to go on, and little that is not content."""
     small = page.element_sizes[0] < _SMALL_PAGE and len(plain) <= _FEW_BLOCKS
     if not small and not plain.all():
@@ -103,16 +103,16 @@ def _simple_page(page: Page, plain: np.ndarray) -> np.ndarray:
     return plain & small
 
 
-def _share_kept(page: Page, kept: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def _share_kept(page: MeasuredOutline, kept: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return np.bincount(groups, kept * page.sizes)[groups] / np.bincount(groups, page.sizes)[groups]
 
 
-def _like_the_kept(page: Page, kept: np.ndarray, share: float) -> np.ndarray:
+def _like_the_kept(page: MeasuredOutline, kept: np.ndarray, share: float) -> np.ndarray:
     """A post of one word has the same markup as the long ones."""
     return (_share_kept(page, kept, page.layout.templates[1]) > share) & (page.copies == np.arange(len(kept)))
 
 
-def _between_the_kept(page: Page, kept: np.ndarray) -> np.ndarray:
+def _between_the_kept(page: MeasuredOutline, kept: np.ndarray) -> np.ndarray:
     around = np.where(page.has_tag("li", "dd", "dt", "tr"), page.layout.ancestors[1], page.layout.ancestors[0])
     mostly_kept = element_sums(kept * page.sizes, page.layout)[around] > 0.6 * page.element_sizes[around]
     so_far = kept.cumsum()
@@ -120,22 +120,22 @@ def _between_the_kept(page: Page, kept: np.ndarray) -> np.ndarray:
     return mostly_kept & running_text & (so_far > 0) & (so_far < so_far[-1])
 
 
-def _in_kept_lists(page: Page, kept: np.ndarray) -> np.ndarray:
+def _in_kept_lists(page: MeasuredOutline, kept: np.ndarray) -> np.ndarray:
     return page.has_tag("li", "dd", "dt", "tr") & (
         _share_kept(page, kept, page.layout.parents[page.layout.owners]) > 0.5
     )
 
 
-def _near_the_kept(page: Page, kept: np.ndarray) -> np.ndarray:
+def _near_the_kept(page: MeasuredOutline, kept: np.ndarray) -> np.ndarray:
     return element_sums(kept, page.layout)[page.layout.ancestors[2]] > 0
 
 
-def _buttons_of_listings(page: Page) -> np.ndarray:
+def _buttons_of_listings(page: MeasuredOutline) -> np.ndarray:
     beside_listing = np.convolve(page.has_tag("pre"), np.ones(5))[2:-2] > 0
     return beside_listing & page.has_tag("button") & (page.sizes < 20)
 
 
-def _headings_over(page: Page, kept: np.ndarray, chances: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+def _headings_over(page: MeasuredOutline, kept: np.ndarray, chances: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     """Return the page's title, and the headings that kept blocks follow."""
     first_copy = page.copies == np.arange(len(kept))
     headings, chosen = page.has_tag(*_HEADINGS) & allowed & first_copy, kept.copy()

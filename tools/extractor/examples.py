@@ -13,7 +13,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from curation.document import Drop
 from curation.extraction import Extracted, ExtractSettings, extract
-from curation.extraction.features import Page
+from curation.extraction.features import MeasuredOutline
 from curation.extraction.layout import element_sums
 from curation.extraction.page import parse, read_page, to_utf8, write_blocks
 from curation.lockstep import run_alone
@@ -26,7 +26,7 @@ _SHARED_SUFFIXES = frozenset(["co", "com", "org", "net", "gov", "edu", "ac", "gv
 
 @dataclass(slots=True)
 class Example:
-    page: Page
+    page: MeasuredOutline
     host: str
     page_type: str
     labels: np.ndarray
@@ -91,7 +91,7 @@ def _text_of(result: Extracted | Drop) -> str:
     return result.text if isinstance(result, Extracted) else ""
 
 
-def _complete(page: Page, labels: np.ndarray, page_type: str) -> np.ndarray:
+def _complete(page: MeasuredOutline, labels: np.ndarray, page_type: str) -> np.ndarray:
     """Many true texts leave out code, or stop part of the way through a long thread. The model must learn neither."""
     content, likes = labels * page.sizes, page.layout.templates[1]
     beside_content = element_sums(content, page.layout)[page.layout.ancestors[:2]].max(axis=0) > 0.2 * content.sum()
@@ -106,7 +106,7 @@ def _complete(page: Page, labels: np.ndarray, page_type: str) -> np.ndarray:
     return np.where(left_out, 1.0, labels)
 
 
-def _weigh(page: Page, labels: np.ndarray) -> np.ndarray:
+def _weigh(page: MeasuredOutline, labels: np.ndarray) -> np.ndarray:
     """Weigh a block by about what it can do to its page's F1. The constant keeps headings and short lines in view."""
     sizes = np.minimum(page.sizes, 1500) + 10
     content = (sizes * labels).sum() + 100
