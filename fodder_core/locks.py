@@ -1,76 +1,42 @@
-"""One run at a time in an output folder."""
+"""One process at a time in a file or a folder."""
 
+import errno
 import fcntl
-import json
 import os
-import socket
-import threading
-import time
-import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager
 
-from fodder_core import storage
 from fodder_core.errors import FodderError
 
-_LEASE_SECONDS = 120
+# Some cluster file systems have no locks. Refusing to run there would protect nobody.
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
 def hold(folder: str) -> AbstractContextManager[None]:
-    return _lock(folder) if storage.is_local(folder) else _lease(folder)
+    """Keep other runs out of a folder, here or in a bucket."""
+    from fodder_core.storage import is_local, leases  # Its cache takes locks too.
+
+    if not is_local(folder):
+        return leases.lease(folder)
+    os.makedirs(folder, exist_ok=True)
+    return lock_file(folder, f"Another run is using {folder}. Wait for it, or choose another folder.")
 
 
 @contextmanager
-def _lock(folder: str) -> Iterator[None]:
-    """The kernel frees this lock however the process ends."""
-    os.makedirs(folder, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
+def lock_file(path: str | os.PathLike[str], busy_message: str | None) -> Iterator[None]:
+    """Lock a folder, or a file, which is created if it is missing. The kernel frees it however the process ends.
+
+    If it is busy, raise a FodderError with the message or, without one, wait.
+    """
+    descriptor = os.open(path, os.O_RDONLY if os.path.isdir(path) else os.O_RDWR | os.O_CREAT, 0o666)
     try:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, fcntl.LOCK_EX if busy_message is None else fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise FodderError(f"Another run is using {folder}. Wait for it, or choose another folder.") from None
+            raise FodderError(busy_message) from None
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
         yield
     finally:
         os.close(descriptor)
-
-
-@contextmanager
-def _lease(folder: str) -> Iterator[None]:
-    """Object stores have no locks, so the run keeps renewing a lease, which lapses if the run is killed."""
-    path = storage.join(folder, ".fodder.lease")
-    holder = {"run": uuid.uuid4().hex, "host": socket.gethostname(), "process": os.getpid()}
-    released = threading.Event()
-
-    def renew() -> None:
-        storage.write_bytes(path, json.dumps({**holder, "until": time.time() + _LEASE_SECONDS}).encode())
-
-    def keep_renewing() -> None:
-        while not released.wait(_LEASE_SECONDS / 4):
-            with suppress(FodderError, OSError):  # There are three more tries before it lapses.
-                renew()
-
-    if not storage.exists(path) or not _is_live(json.loads(storage.read_bytes(path))):
-        renew()
-    if json.loads(storage.read_bytes(path))["run"] != holder["run"]:
-        raise FodderError(f"Another run is using {folder}. If it was killed, try again in {_LEASE_SECONDS} seconds.")
-    renewer = threading.Thread(target=keep_renewing, daemon=True)
-    renewer.start()
-    try:
-        yield
-    finally:
-        released.set()
-        renewer.join()
-        storage.remove(path)
-
-
-def _is_live(lease: dict[str, Any]) -> bool:
-    if lease["host"] == socket.gethostname():
-        try:
-            os.kill(lease["process"], 0)
-        except ProcessLookupError:
-            return False
-        except PermissionError:
-            pass  # It runs as another user.
-    return lease["until"] > time.time()

@@ -1,15 +1,15 @@
 """Files by address, with atomic writes: local paths, s3:// and gs://, and for reading https:// and hf://."""
 
 from fodder_core.storage.addresses import is_local, join, name, redact
+from fodder_core.storage.bulk import move_all, remove, remove_all
+from fodder_core.storage.cache import fetch, fetch_folder
 from fodder_core.storage.files import (
     exists,
-    fetch,
     is_file,
     list_files,
     open_read,
     publish,
     read_bytes,
-    remove,
     sha256,
     stat,
     write_bytes,
@@ -20,16 +20,19 @@ __all__ = [
     "FileInfo",
     "exists",
     "fetch",
+    "fetch_folder",
     "is_file",
     "is_local",
     "join",
     "list_files",
+    "move_all",
     "name",
     "open_read",
     "publish",
     "read_bytes",
     "redact",
     "remove",
+    "remove_all",
     "sha256",
     "stat",
     "write_bytes",

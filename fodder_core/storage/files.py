@@ -5,7 +5,6 @@ import hashlib
 import importlib
 import io
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from typing import BinaryIO
 
 from fodder_core.errors import FodderError
 from fodder_core.storage import local
-from fodder_core.storage.addresses import is_local, name, redact
+from fodder_core.storage.addresses import is_local, redact
 from fodder_core.storage.ranges import RangeReader
 from fodder_core.storage.store import FileInfo, Store, no_such_file
 
@@ -31,25 +30,25 @@ _CLIENTS = {"s3": "boto3", "gs": "google-cloud-storage"}
 
 
 def is_file(path: str) -> bool:
-    return os.path.isfile(path) if is_local(path) else _store(path).stat(path) is not None
+    return os.path.isfile(path) if is_local(path) else find_store(path).stat(path) is not None
 
 
 def exists(path: str) -> bool:
     """Whether it is a file or a folder. In a bucket, a folder exists while it holds something."""
-    return os.path.exists(path) if is_local(path) else is_file(path) or _store(path).has_files(path)
+    return os.path.exists(path) if is_local(path) else is_file(path) or find_store(path).has_files(path)
 
 
 def stat(path: str) -> FileInfo:
     if is_local(path) and os.path.exists(path):
         return local.stat(path)
-    if is_local(path) or (file := _store(path).stat(path)) is None:
+    if is_local(path) or (file := find_store(path).stat(path)) is None:
         raise no_such_file(path)
     return file
 
 
 def list_files(folder: str) -> list[FileInfo]:
     """Every file below `folder`, sorted by path. A missing folder has none."""
-    files = local.list_files(folder) if is_local(folder) else _store(folder).list_files(folder)
+    files = local.list_files(folder) if is_local(folder) else find_store(folder).list_files(folder)
     return sorted(files, key=lambda file: file.path)
 
 
@@ -57,7 +56,7 @@ def open_read(path: str) -> BinaryIO:
     """Open the stored bytes, seekable and never decompressed."""
     if is_local(path):
         return local.open_read(path)
-    return io.BufferedReader(RangeReader(_store(path), path), _BUFFER_BYTES)
+    return io.BufferedReader(RangeReader(find_store(path), path), _BUFFER_BYTES)
 
 
 def read_bytes(path: str) -> bytes:
@@ -72,7 +71,7 @@ def publish(path: str) -> Iterator[BinaryIO]:
         with local.publish(path) as file:
             yield file
         return
-    store = _store(path)
+    store = find_store(path)
     with tempfile.TemporaryDirectory(prefix="fodder-") as folder:
         spool = Path(folder, "upload")
         with spool.open("wb") as file:
@@ -85,43 +84,12 @@ def write_bytes(path: str, content: bytes) -> None:
         file.write(content)
 
 
-def remove(path: str) -> None:
-    """Delete a file, or a folder with all below it. What is missing is left so."""
-    if not is_local(path):
-        if paths := [path] if is_file(path) else [file.path for file in list_files(path)]:
-            _store(path).delete(paths)
-    elif os.path.isdir(path) and not os.path.islink(path):
-        shutil.rmtree(path)
-    else:
-        Path(path).unlink(missing_ok=True)
-
-
-def fetch(address: str) -> Path:
-    """Return a local path to the file, downloading each version of it once into the cache if it is remote."""
-    if is_local(address):
-        if not os.path.isfile(address):
-            raise FodderError(f"Can't read {address}: no such file.")
-        return Path(address)
-    file = stat(address)
-    key = hashlib.sha256(f"{redact(address)} {file.size} {file.version}".encode()).hexdigest()[:32]
-    cached = _cache_folder() / "files" / key / (name(address).strip(".") or "file")
-    if not cached.is_file():
-        with open_read(address) as source, local.publish(str(cached)) as target:
-            shutil.copyfileobj(source, target)
-    return cached
-
-
 def sha256(path: str) -> str:
     with open_read(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
-def _cache_folder() -> Path:
-    user_cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(os.environ.get("FODDER_CACHE") or Path(user_cache, "fodder"))
-
-
-def _store(address: str) -> Store:
+def find_store(address: str) -> Store:
     scheme = address.partition("://")[0]
     if scheme not in _STORES:
         raise FodderError(f"Can't use {redact(address)}. Give a local path, or https://, s3://, gs:// or hf://.")

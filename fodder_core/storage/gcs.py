@@ -2,19 +2,19 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import requests
 import urllib3
-from google.api_core.exceptions import GoogleAPIError
+from google.api_core.exceptions import GoogleAPIError, NotFound
 from google.auth.exceptions import DefaultCredentialsError, GoogleAuthError
 from google.cloud.storage import Blob, Client
 from google.cloud.storage.retry import DEFAULT_RETRY
 
 from fodder_core.errors import FodderError
 from fodder_core.storage.addresses import bucket_and_key, redact
-from fodder_core.storage.store import Body, ConnectionCut, FileInfo, Store, no_such_file, past_the_end
+from fodder_core.storage.store import Body, ConnectionCut, FileInfo, Store, in_parallel, no_such_file, past_the_end
 
 
 class GcsStore(Store):
@@ -50,15 +50,33 @@ class GcsStore(Store):
         return Body(content.read, content.close, start, described.size, described.version)
 
     def upload(self, source: Path, address: str) -> None:
-        bucket, key = bucket_and_key(address)
         with _explained(address):
-            self._client.bucket(bucket).blob(key).upload_from_filename(str(source), retry=DEFAULT_RETRY)
+            self._blob(address).upload_from_filename(str(source), retry=DEFAULT_RETRY)
+
+    def copy(self, source: str, target: str) -> bool:
+        original, copy = self._blob(source), self._blob(target)
+        with _explained(source):
+            try:
+                token = None
+                # Between regions or storage classes, a large file takes several calls.
+                while token := copy.rewrite(original, token, retry=DEFAULT_RETRY)[0]:
+                    pass
+            except NotFound:
+                if original.exists():
+                    raise
+                return False
+        return True
 
     def delete(self, addresses: list[str]) -> None:
-        bucket = self._client.bucket(bucket_and_key(addresses[0])[0])
-        with _explained(addresses[0]):
-            # `on_error` is called for what is gone already.
-            bucket.delete_blobs([bucket_and_key(address)[1] for address in addresses], on_error=lambda _: None)
+        in_parallel(self._delete, addresses)
+
+    def _delete(self, address: str) -> None:
+        with _explained(address), suppress(NotFound):
+            self._blob(address).delete(retry=DEFAULT_RETRY)
+
+    def _blob(self, address: str) -> Blob:
+        bucket, key = bucket_and_key(address)
+        return self._client.bucket(bucket).blob(key)
 
     def _find(self, address: str) -> Blob | None:
         bucket, key = bucket_and_key(address)

@@ -7,6 +7,7 @@ from pathlib import Path
 import boto3
 import urllib3
 from boto3.exceptions import Boto3Error
+from boto3.s3.transfer import TransferConfig
 from botocore import UNSIGNED
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
@@ -25,6 +26,9 @@ from fodder_core.storage.store import (
 )
 
 _MAX_DELETED_AT_ONCE = 1000
+_MISSING = ("404", "NoSuchKey")
+# One request copies up to 5 GB.
+_COPYING = TransferConfig(multipart_threshold=1 << 32, multipart_chunksize=1 << 30, use_threads=False)
 _ADVICE = "Check the address, the credentials and AWS_ENDPOINT_URL."
 
 
@@ -45,7 +49,7 @@ class S3Store(Store):
             try:
                 head = self._client.head_object(Bucket=bucket, Key=key)
             except ClientError as error:
-                if _code(error) in ("404", "NoSuchKey"):
+                if _code(error) in _MISSING:
                     return None
                 raise
         return FileInfo(address, head["ContentLength"], head["ETag"])
@@ -90,6 +94,17 @@ class S3Store(Store):
     def upload(self, source: Path, address: str) -> None:
         with _explained(address):
             self._client.upload_file(str(source), *bucket_and_key(address))
+
+    def copy(self, source: str, target: str) -> bool:
+        bucket, key = bucket_and_key(source)
+        with _explained(source):
+            try:
+                self._client.copy({"Bucket": bucket, "Key": key}, *bucket_and_key(target), Config=_COPYING)
+            except ClientError as error:
+                if _code(error) in _MISSING:
+                    return False
+                raise
+        return True
 
     def delete(self, addresses: list[str]) -> None:
         bucket = bucket_and_key(addresses[0])[0]

@@ -2,16 +2,22 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from fodder_core.errors import FodderError
 from fodder_core.storage.addresses import redact
 
 ATTEMPTS = 8
 TIMEOUT_SECONDS = 60
+REQUESTS_AT_ONCE = 32
 _FIRST_PAUSE_SECONDS = 0.5
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,12 @@ class Store(ABC):
     def upload(self, source: Path, address: str) -> None:
         raise _read_only(address)
 
+    def copy(self, source: str, target: str) -> bool:
+        """On the server. False if there is no such source."""
+        raise _read_only(target)
+
     def delete(self, addresses: list[str]) -> None:
+        """Files of one bucket. Those that are gone already are no fault."""
         raise _read_only(addresses[0])
 
 
@@ -79,6 +90,12 @@ def parse_content_range(header: str) -> tuple[int, int | None]:
     """The first byte and the file's size, from `bytes 0-9/100` or `bytes 0-9/*`."""
     span, _, size = header.removeprefix("bytes").partition("/")
     return int(span.partition("-")[0]), int(size) if size.strip().isdecimal() else None
+
+
+def in_parallel(request: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+    """After an error, the requests that have not begun are dropped."""
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
+        return list(threads.map(request, items))
 
 
 def pause(failures: int, at_least: float = 0) -> None:
