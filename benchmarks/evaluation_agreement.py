@@ -10,9 +10,9 @@ import transformers
 
 from tools.data import DATA
 from training.batches import Piece, pack
-from training.evaluation import evaluate_questions, evaluate_texts, sample
-from training.inference import load_model
-from training.questions import Question, read_questions
+from training.evaluation.measures import evaluate_questions, evaluate_texts, sample
+from training.evaluation.questions import Question, read_questions
+from training.inference.language_model import load_model
 
 BENCHMARKS = ("arc_easy_test", "piqa_validation")
 
@@ -46,7 +46,7 @@ def main() -> None:
     ours, theirs = load_model(options.model, "cpu"), Reference(options.model)
     print(f"{options.model} in fp32 on {platform.machine()}, transformers {transformers.__version__}")
 
-    text = (Path(__file__).parents[1] / "training" / "loader.py").read_text()[:1200]
+    text = (Path(__file__).parents[1] / "training" / "batches.py").read_text()[:1200]
     tokens = [*ours.document_start, *theirs.tokenizer.encode(text, add_special_tokens=False), ours.tokenizer.eos_id]
     logits = ours.network.encode(pack([Piece(np.array(tokens), np.array(tokens))], len(tokens))) @ ours.network.head().T
     gap = (logits - theirs.model(torch.tensor([tokens])).logits[0]).abs().max()

@@ -25,15 +25,15 @@ import torch.nn.functional as F
 from made_up_corpus import write_source, write_tokenizer
 
 from mixes.recipe import Recipe, build_stage, save_recipe
-from training.attention import Layout, attend
-from training.folders import list_checkpoints
-from training.hf_config import build_config
-from training.learner import describe_device
-from training.loader import Split
-from training.planning import Plan, plan_run
-from training.records import RunSummary, StepMetrics, read_metrics
+from training.huggingface.config import build_config
+from training.loop.learner import describe_device
+from training.loop.planning import Plan, plan_run
+from training.model.attention import Layout, attend
+from training.objectives.pretraining.loader import Split
+from training.outputs.folders import list_checkpoints
+from training.outputs.records import RunSummary, StepMetrics, read_metrics
+from training.pretrain import train
 from training.settings import TrainSettings
-from training.trainer import train
 
 ON_GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda", 0) if ON_GPU else torch.device("cpu")

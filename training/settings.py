@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from fodder_core.errors import FodderError
 from fodder_core.settings import Settings
 from fodder_core.tables import parse_number
-from training.shapes import PRESETS, RopeScaling, Shape
+from training.model.shapes import PRESETS, RopeScaling, Shape
 
 
 def _read_count(value: Any) -> Any:

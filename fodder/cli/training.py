@@ -57,7 +57,7 @@ def train(
     from fodder.cli import training_output as show
     from fodder_core.settings import build_settings, read_yaml
     from mixes.recipe import load_recipe, verify_recipe
-    from training.records import Terminated
+    from training.outputs.records import Terminated
     from training.settings import TrainSettings
 
     if gpus and not dry_run:
@@ -72,8 +72,8 @@ def train(
     loaded = load_recipe(recipe)
     leads = os.environ.get("RANK", "0") == "0"
     if dry_run:
-        from training.estimates import estimate_run
-        from training.planning import plan_run
+        from training.loop.estimates import estimate_run
+        from training.loop.planning import plan_run
 
         if leads:
             verify_recipe(loaded)
@@ -84,11 +84,11 @@ def train(
         raise FodderError("Give the run a folder with --output DIR.")
 
     from fodder.reports.folders import REPORT_NAME, reporting
-    from training import trainer
+    from training import pretrain
 
     try:
         with reporting(output) if leads else nullcontext():
-            summary = trainer.train(
+            summary = pretrain.train(
                 loaded, output, settings, start_from=start_from, stop_at_tokens=stop_at, observe=show.Progress()
             )
     except Terminated as stop:
@@ -124,10 +124,10 @@ def evaluate(
     from fodder.cli.training_output import print_scorecard
     from fodder_core.settings import build_settings
     from mixes.recipe import load_recipe
-    from training.folders import find_recipe
-    from training.questions import read_questions
+    from training.evaluation.questions import read_questions
+    from training.evaluation.texts import read_texts
+    from training.outputs.folders import find_recipe
     from training.settings import HardwareSettings
-    from training.texts import read_texts
 
     hardware = build_settings(HardwareSettings, {"device": device})
     if not (recipe or text or benchmarks or needle):
@@ -144,8 +144,8 @@ def evaluate(
         if not source.validation:
             warn(f'Source "{name}" has no validation documents.')
 
-    from training.inference import load_model
-    from training.scorecard import score_model
+    from training.evaluation.scorecard import score_model
+    from training.inference.language_model import load_model
 
     card = score_model(load_model(model, hardware.device), loaded, texts, questions, needle or [], max_tokens, limit)
     if as_json:

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fodder.cli.terminal import console, printable, warn
-from training.folders import EXPORT
-from training.records import RunSummary, StepMetrics
+from training.outputs.folders import EXPORT
+from training.outputs.records import RunSummary, StepMetrics
 
 if TYPE_CHECKING:
-    from training.estimates import Estimate
-    from training.scorecard import BenchmarkScore, Scorecard, TextScore
+    from training.evaluation.scorecard import BenchmarkScore, Scorecard, TextScore
+    from training.loop.estimates import Estimate
 
 _SECONDS_BETWEEN_LINES = 10
 

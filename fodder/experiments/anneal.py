@@ -18,9 +18,9 @@ from fodder_core.tables import column_key
 from mixes.planning import DEFAULT_MAX_EPOCHS, proxy_sources
 from mixes.recipe import Recipe, Source
 from mixes.stored import absolute
-from training.folders import find_checkpoint
-from training.records import SUMMARY_NAME, read_summary
-from training.shapes import Shape
+from training.model.shapes import Shape
+from training.outputs.folders import find_checkpoint
+from training.outputs.records import SUMMARY_NAME, read_summary
 
 CONTROL = "control"
 _ANNEAL_DIVISOR = 5

@@ -16,7 +16,7 @@ from pipelines.curate import curate
 from pipelines.progress import Watcher
 from pipelines.tokenize import TokenizeSettings, tokenize
 from pipelines.tokenize.sampling import sample_texts
-from training.records import RunSummary
+from training.outputs.records import RunSummary
 from training.settings import TrainSettings
 
 # So little text can teach only a small vocabulary, and only to a model that sees it a few times.
@@ -77,7 +77,7 @@ class Demo:
         return MixSweep(inventory, MixSweepSettings.model_validate(_SWEEP | {"tokens": budget}))
 
     def train(self, watcher: Watcher) -> RunSummary:
-        from training.trainer import train
+        from training.pretrain import train
 
         recipe = load_recipe(str(self.sweep / RECIPE_NAME))
         save_recipe(recipe, str(self.recipe))

@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol
 from fodder.experiments.lab import Lab
 from fodder.experiments.summaries import Summary
 from mixes.laws.scaling import FLOPS_PER_PARAM_AND_TOKEN
-from training.planning import choose_shape
+from training.model.shapes import Shape
+from training.model.sizing import choose_shape
 from training.settings import ModelSettings
-from training.shapes import Shape
 
 DEFAULT_PROXY_TOKENS = 400_000_000
 """The most that a comparison's proxy trains on unless asked: 20 tokens for each of 20M parameters."""

@@ -15,8 +15,8 @@ from fodder.experiments.targets import Targets
 from fodder_core.errors import FodderError
 from mixes.recipe import Recipe, Source, StageKind, TokenizerInfo, build_stage
 from mixes.stored import Stored, load_json
+from training.model.shapes import Shape
 from training.settings import TrainSettings
-from training.shapes import Shape
 
 FORMAT_VERSION = 1
 JOB_NAME, RESULT_NAME, TRAINING_FOLDER = "job.json", "result.json", "train"

@@ -26,7 +26,7 @@ from mixes.optimizer_space import allowed_space
 from mixes.planning import baseline_weights, proxy_sources, recipe_from_weights, unique_tokens
 from mixes.recipe import Source, save_recipe
 from mixes.stored import save_json
-from training.shapes import Shape
+from training.model.shapes import Shape
 
 WINNER = "optimized"
 _MAX_CONFIRM_TOKENS = 2_000_000_000

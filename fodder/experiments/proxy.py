@@ -9,13 +9,13 @@ from fodder.experiments.jobs import RESULT_NAME, TRAINING_FOLDER, Job, Result, l
 from fodder.experiments.targets import TargetFile, Targets
 from mixes.recipe import Source, verify_recipe
 from mixes.stored import save_json
-from training import folders
-from training.evaluation import evaluate_questions, evaluate_sources, evaluate_texts, sample
-from training.inference import LanguageModel, load_model
-from training.questions import Question, read_questions
-from training.records import Diverged
-from training.texts import read_texts
-from training.trainer import train
+from training.evaluation.measures import evaluate_questions, evaluate_sources, evaluate_texts, sample
+from training.evaluation.questions import Question, read_questions
+from training.evaluation.texts import read_texts
+from training.inference.language_model import LanguageModel, load_model
+from training.outputs import folders
+from training.outputs.records import Diverged
+from training.pretrain import train
 
 _WORSE_THAN_GUESSING = 1.1
 

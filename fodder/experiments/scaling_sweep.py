@@ -19,7 +19,7 @@ from mixes.laws.scaling_kinds import fit_scaling_law
 from mixes.planning import DEFAULT_MAX_EPOCHS
 from mixes.recipe import Recipe
 from mixes.stored import save_json
-from training.shapes import proxy_shape
+from training.model.shapes import proxy_shape
 
 _TOKENS_PER_PARAM = 20
 _MAX_DEFAULT_BUDGET = 1e18

@@ -13,8 +13,8 @@ from mixes.laws.mixing import importance
 from mixes.recipe import Source, TokenizerInfo
 from mixes.stored import Stored, absolute
 from mixes.tokenizer import Encoder
-from training.questions import read_questions
-from training.texts import read_texts
+from training.evaluation.questions import read_questions
+from training.evaluation.texts import read_texts
 
 
 class TargetFile(Stored):

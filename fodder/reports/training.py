@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from fodder.reports.page import render
 from fodder.reports.plots import Plot, Point, Series, color
 from fodder_core.errors import FodderError
-from training.records import METRICS_NAME, RunSummary, StepMetrics, read_summary
+from training.outputs.records import METRICS_NAME, RunSummary, StepMetrics, read_summary
 
 _POINTS = 400
 _CURVES = ("loss", "learning_rate", "gradient_norm", "tokens_per_second")

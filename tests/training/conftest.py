@@ -51,7 +51,7 @@ def train_arguments(recipe, corpus_folder, settings):
 @pytest.fixture(scope="session")
 def unbroken(recipe, settings, tmp_path_factory):
     """The folder of a run that nothing disturbed."""
-    from training.trainer import train
+    from training.pretrain import train
 
     folder = tmp_path_factory.mktemp("unbroken")
     train(recipe, folder, settings("validation.every_steps=5"))
@@ -62,7 +62,7 @@ def unbroken(recipe, settings, tmp_path_factory):
 def assert_same_run(unbroken):
     from safetensors.numpy import load_file
 
-    from training.records import read_metrics, read_summary
+    from training.outputs.records import read_metrics, read_summary
 
     def check(folder, tolerance=0.0):
         curves = [

@@ -45,6 +45,7 @@ def run_job(ranks, commands, fault):
 
 if __name__ == "__main__":
     from fodder.cli.main import app
-    from training import folders, trainer
+    from training.loop import trainer
+    from training.outputs import folders
 
     print(json.dumps({name: run_job(*job) for name, job in json.loads(sys.argv[1]).items()}))

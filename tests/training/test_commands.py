@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from training.records import read_summary
+from training.outputs.records import read_summary
 
 
 def test_train_stops_resumes_and_says_what_it_did(fodder, train_arguments, tmp_path):

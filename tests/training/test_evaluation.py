@@ -9,10 +9,17 @@ from scipy.stats import binomtest
 
 from fodder_core.errors import FodderError
 from mixes.documents import Documents
-from training.evaluation import Losses, evaluate_questions, evaluate_sources, evaluate_texts, sample, wilson_interval
-from training.inference import LanguageModel, load_model
-from training.needle import find_needles
-from training.questions import Question
+from training.evaluation.measures import (
+    Losses,
+    evaluate_questions,
+    evaluate_sources,
+    evaluate_texts,
+    sample,
+    wilson_interval,
+)
+from training.evaluation.needle import find_needles
+from training.evaluation.questions import Question
+from training.inference.language_model import LanguageModel, load_model
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

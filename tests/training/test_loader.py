@@ -10,9 +10,9 @@ from fodder_core.errors import FodderError
 from mixes.documents import Documents
 from mixes.recipe import build_stage
 from training.batches import IGNORED
-from training.loader import Loader, Split, interleave, scatter
-from training.planning import plan_run
-from training.streams import SourceStream
+from training.loop.planning import plan_run
+from training.objectives.pretraining.loader import Loader, Split, interleave, scatter
+from training.objectives.pretraining.streams import SourceStream
 
 
 def all_work(plan, split):

@@ -10,15 +10,15 @@ from hypothesis import strategies as st
 
 from benchmarks.made_up_corpus import write_tokenizer
 from fodder_core.errors import FodderError
-from training import loss
-from training.attention import Layout, attend
 from training.batches import IGNORED, Piece, pack
-from training.hf_weights import export_model
-from training.inference import load_model
-from training.model import Llama
-from training.optimizer import AdamW
+from training.huggingface.weights import export_model
+from training.inference.language_model import load_model
+from training.loop.optimizer import AdamW
+from training.model import cross_entropy
+from training.model.attention import Layout, attend
+from training.model.llama import Llama
+from training.model.shapes import Architecture, RopeScaling
 from training.settings import OptimizerSettings
-from training.shapes import Architecture, RopeScaling
 
 CPU = torch.device("cpu")
 SHAPE = {"layers": 2, "width": 32, "ffn_width": 48, "heads": 4, "kv_heads": 2, "vocab_size": 50, "context_length": 256}
@@ -83,16 +83,16 @@ def test_bf16_gives_nearly_the_gradients_of_fp32():
 
 
 def test_the_chunked_loss_equals_cross_entropy(monkeypatch):
-    monkeypatch.setattr(loss, "chunk_tokens", lambda *_: 8)
+    monkeypatch.setattr(cross_entropy, "chunk_tokens", lambda *_: 8)
     torch.manual_seed(0)
     hidden, head = torch.randn(21, 6, requires_grad=True), torch.randn(13, 6, requires_grad=True)
     targets = torch.randint(13, (21,)).index_fill(0, torch.tensor([0, 9, 20]), IGNORED)
     expected = F.cross_entropy(hidden @ head.T, targets, reduction="none")
-    ours = loss.summed_loss(hidden, head, targets)
+    ours = cross_entropy.summed_loss(hidden, head, targets)
     torch.testing.assert_close(ours, expected.sum())
     torch.testing.assert_close(*(torch.autograd.grad(3 * total, (hidden, head)) for total in (ours, expected.sum())))
     torch.testing.assert_close(
-        loss.score_targets(hidden, head, targets), (expected, (hidden @ head.T).argmax(1) == targets)
+        cross_entropy.score_targets(hidden, head, targets), (expected, (hidden @ head.T).argmax(1) == targets)
     )
 
 
@@ -167,7 +167,7 @@ def test_a_block_compiles_to_one_graph_for_any_number_of_documents(monkeypatch):
 
     # The GPU's kernel can't run here. Like it, this stand-in takes the boundaries as a tensor.
     monkeypatch.setattr(
-        "training.model.attend", lambda queries, keys, values, layout: queries * layout.boundaries.sum()
+        "training.model.llama.attend", lambda queries, keys, values, layout: queries * layout.boundaries.sum()
     )
     model, counter = new_model(), CompileCounter()
     for block in model.layers:

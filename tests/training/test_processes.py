@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import pytest
 
 from fodder_core.errors import FodderError
-from training import folders
-from training.records import read_summary
-from training.trainer import train
+from training.outputs import folders
+from training.outputs.records import read_summary
+from training.pretrain import train
 
 ENVIRONMENT = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
 TENSOR = "--set=hardware.tensor_parallel=2"

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from fodder_core.errors import FodderError
-from training.questions import Question, read_questions
-from training.texts import read_texts
+from training.evaluation.questions import Question, read_questions
+from training.evaluation.texts import read_texts
 
 SKY = Question("Question: Sky?\nAnswer:", (" red", " blue"), 1)
 

@@ -5,8 +5,8 @@ import pytest
 from fodder_core.errors import FodderError
 from fodder_core.settings import build_settings, read_yaml
 from mixes.recipe import build_stage
-from training.hardware import H100
-from training.planning import plan_run
+from training.loop.planning import plan_run
+from training.parallelism.hardware import H100
 from training.settings import TrainSettings
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

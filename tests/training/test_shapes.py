@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fodder_core.errors import FodderError
-from training.planning import choose_shape
+from training.model.shapes import PRESETS, Architecture, proxy_shape
+from training.model.sizing import choose_shape
 from training.settings import ModelSettings
-from training.shapes import PRESETS, Architecture, proxy_shape
 
 
 @pytest.mark.parametrize(
@@ -13,7 +13,7 @@ from training.shapes import PRESETS, Architecture, proxy_shape
     [("1b", 1_235_814_400), ("8b", 8_030_261_248), ("70b", 70_553_706_496), ("405b", 405_853_388_800)],
 )
 def test_presets_have_the_published_parameter_counts(name, params):
-    from training.model import Llama
+    from training.model.llama import Llama
 
     architecture = Architecture(**PRESETS[name].model_dump(), vocab_size=128_256, context_length=8192)
     assert architecture.params == sum(weight.numel() for weight in Llama(architecture).parameters()) == params

@@ -11,12 +11,12 @@ import torch
 from benchmarks.made_up_corpus import write_tokenizer
 from fodder_core.errors import FodderError
 from mixes.recipe import build_stage, load_recipe
-from training import folders
-from training.evaluation import evaluate_sources
-from training.inference import load_model
-from training.planning import plan_run
-from training.records import Diverged, MetricsLog, Terminated, read_metrics, read_summary
-from training.trainer import train
+from training.evaluation.measures import evaluate_sources
+from training.inference.language_model import load_model
+from training.loop.planning import plan_run
+from training.outputs import folders
+from training.outputs.records import Diverged, MetricsLog, Terminated, read_metrics, read_summary
+from training.pretrain import train
 
 
 def test_a_run_learns_and_records_what_it_drew(unbroken, recipe):
@@ -119,7 +119,7 @@ def test_a_finished_run_is_not_trained_again_and_a_lost_export_comes_back(
 
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(recipe, settings, tmp_path, monkeypatch):
-    monkeypatch.setattr("training.schedule.Schedule.rate", lambda _, step: 1e30 if step == 3 else 0.001)
+    monkeypatch.setattr("training.loop.schedule.Schedule.rate", lambda _, step: 1e30 if step == 3 else 0.001)
     with pytest.raises(Diverged, match=r"at step 4.*last good checkpoint is .*step-00000002"):
         train(recipe, tmp_path, settings("checkpoints.every_steps=1"))
     assert read_summary(tmp_path).status == "diverged"
@@ -131,7 +131,7 @@ def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(reci
 def test_a_run_that_diverged_may_resume_with_another_rate(recipe, settings, tmp_path, monkeypatch):
     train(recipe, tmp_path, settings(), stop_at_tokens=300)
     with monkeypatch.context() as patch, pytest.raises(Diverged, match="step 5"):
-        patch.setattr("training.learner.Learner.measure_step", lambda *_: (1.0, math.nan))
+        patch.setattr("training.loop.learner.Learner.measure_step", lambda *_: (1.0, math.nan))
         train(recipe, tmp_path, settings())
     assert train(recipe, tmp_path, settings("optimizer.learning_rate=0.001")).peak_rate == 0.001
 

@@ -16,7 +16,7 @@ from fodder.experiments.leaks import LeakFilter
 from fodder.experiments.summaries import load_summary
 from fodder.experiments.workers import assign_devices
 from mixes.documents import Documents
-from training.records import read_metrics
+from training.outputs.records import read_metrics
 
 
 def results(losses):

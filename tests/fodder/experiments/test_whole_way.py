@@ -9,9 +9,9 @@ from fodder.demo_crawl import write_demo_crawl
 from fodder.experiments import demo, workers
 from fodder.experiments.summaries import load_summary
 from mixes.recipe import load_recipe
-from training.evaluation import evaluate_texts
-from training.inference import load_model
-from training.records import read_summary
+from training.evaluation.measures import evaluate_texts
+from training.inference.language_model import load_model
+from training.outputs.records import read_summary
 
 TUTORIAL = Path(__file__).parents[3] / "docs" / "tutorial.md"
 SMALL_SIZES = (

@@ -5,7 +5,7 @@ import math
 from fodder.experiments.comparison import compare
 from fodder.experiments.jobs import Result
 from fodder.experiments.summaries import ComparisonSummary, MixSweepSummary, ScalingSweepSummary
-from training.records import MetricsLog, RunSummary, StepMetrics, write_summary
+from training.outputs.records import MetricsLog, RunSummary, StepMetrics, write_summary
 
 TARGETS = {"web": 1.0}
 STEPS, SPIKE = 4000, 1234

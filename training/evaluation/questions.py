@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from fodder_core.errors import FodderError
 from fodder_core.tables import Row, read_table
-from training.texts import encodable
+from training.evaluation.texts import encodable
 
 # A question is put into a template. A prompt is complete as it is.
 _QUESTIONS = ("question", "goal", "problem")

@@ -12,14 +12,14 @@ from fodder_core import storage
 from fodder_core.errors import FodderError
 from mixes.recipe import TokenizerInfo
 from mixes.tokenizer import Encoder, load_tokenizer
-from training import folders
 from training.batches import IGNORED, Piece, pack
-from training.checkpoints import load_checkpoint
-from training.hf_config import read_architecture, read_config
-from training.hf_weights import import_weights
-from training.model import Llama
-from training.parallel import choose_device, choose_dtype
-from training.records import read_summary
+from training.huggingface.config import read_architecture, read_config
+from training.huggingface.weights import import_weights
+from training.model.llama import Llama
+from training.outputs import folders
+from training.outputs.checkpoints import load_checkpoint
+from training.outputs.records import read_summary
+from training.parallelism.cluster import choose_device, choose_dtype
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,10 @@ from torch import Tensor, nn
 from torch.distributed.tensor import DTensor, Partial, distribute_tensor
 from torch.utils.checkpoint import checkpoint
 
-from training import loss
-from training.attention import Layout, attend, rotary_frequencies, rotate
 from training.batches import Batch
-from training.shapes import Architecture
+from training.model import cross_entropy
+from training.model.attention import Layout, attend, rotary_frequencies, rotate
+from training.model.shapes import Architecture
 
 
 class Projection(nn.Linear):
@@ -92,7 +92,7 @@ class Llama(nn.Module):
         self.norm = Norm(architecture)
         self.lm_head = None if architecture.tied_embeddings else Projection(architecture.width, architecture.vocab_size)
         self.frequencies = rotary_frequencies(architecture)
-        self.softmax: loss.Softmax = loss.softmax
+        self.softmax: cross_entropy.Softmax = cross_entropy.softmax
         self.recompute = False
         # Under tensor parallelism, each rank holds its own slice of the tokens between blocks, and scores that slice.
         self.token_slice, self.token_slices = 0, 1
@@ -103,12 +103,12 @@ class Llama(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """The loss, summed over this rank's targets."""
-        return loss.summed_loss(self.encode(batch), self.head(), self._own_slice(batch.targets), self.softmax)
+        return cross_entropy.summed_loss(self.encode(batch), self.head(), self._own_slice(batch.targets), self.softmax)
 
     @torch.no_grad()
     def score(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Each target's loss, and whether it was the likeliest token."""
-        return loss.score_targets(self.encode(batch), self.head(), self._own_slice(batch.targets))
+        return cross_entropy.score_targets(self.encode(batch), self.head(), self._own_slice(batch.targets))
 
     def encode(self, batch: Batch) -> Tensor:
         layout = self._layout(batch)
@@ -127,7 +127,7 @@ class Llama(nn.Module):
         """Compile block by block: all share one graph, and FSDP's hooks stay outside it."""
         for block in self.layers:
             block.compile()
-        self.softmax = torch.compile(loss.softmax)
+        self.softmax = torch.compile(cross_entropy.softmax)
 
     def allocate(self, device: torch.device) -> None:
         self.to_empty(device=device)

@@ -8,12 +8,12 @@ from torch import Tensor
 from torch.distributed.fsdp import FSDPModule
 
 from training.batches import Batch
-from training.hardware import Device
-from training.model import Llama
-from training.optimizer import AdamW, Average
-from training.parallel import Cluster, choose_dtype, split_model
+from training.loop.optimizer import AdamW, Average
+from training.model.llama import Llama
+from training.model.shapes import Architecture
+from training.parallelism.cluster import Cluster, choose_dtype, split_model
+from training.parallelism.hardware import Device
 from training.settings import HardwareSettings, OptimizerSettings
-from training.shapes import Architecture
 
 
 def describe_device(device: torch.device) -> Device:

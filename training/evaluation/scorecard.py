@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from fodder_core.errors import FodderError
 from mixes.recipe import Recipe, verify_recipe
-from training.evaluation import (
+from training.evaluation.measures import (
     Answers,
     Losses,
     evaluate_questions,
@@ -16,10 +16,10 @@ from training.evaluation import (
     sample,
     wilson_interval,
 )
-from training.inference import LanguageModel
-from training.needle import NeedleResult, find_needles
-from training.questions import Question
-from training.tokenizing import same_vocabulary
+from training.evaluation.needle import NeedleResult, find_needles
+from training.evaluation.questions import Question
+from training.huggingface.tokenizer import same_vocabulary
+from training.inference.language_model import LanguageModel
 
 FORMAT_VERSION = 1
 

@@ -17,8 +17,8 @@ from fodder_core.errors import FodderError
 from mixes.documents import Documents
 from mixes.recipe import Recipe
 from training.batches import Batch, Piece, pack
-from training.schedule import Phase, Step
-from training.streams import SourceStream
+from training.loop.schedule import Phase, Step
+from training.objectives.pretraining.streams import SourceStream
 
 _SCATTER_TOKENS = 2**18
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from fodder_core import storage
 from fodder_core.errors import FodderError
-from training.shapes import Architecture, RopeScaling
+from training.model.shapes import Architecture, RopeScaling
 
 _KEYS = {
     "layers": "num_hidden_layers",

@@ -9,17 +9,17 @@ from typing import Any
 
 from fodder_core.errors import FodderError
 from mixes.recipe import Recipe
-from training import folders
-from training.hardware import Device, Footprint, choose_footprint
-from training.hf_config import read_architecture
-from training.loader import Loader, Split
-from training.records import SUMMARY_NAME, PhaseOutline, RunSummary, SourceUse, read_summary
-from training.schedule import Schedule, Step, default_rate
+from training.huggingface.config import read_architecture
+from training.huggingface.tokenizer import require_same_vocabulary
+from training.loop.schedule import Schedule, Step, default_rate
+from training.model.shapes import Architecture, RopeScaling, Shape
+from training.model.sizing import choose_shape
+from training.objectives.pretraining.loader import Loader, Split
+from training.outputs import folders
+from training.outputs.records import SUMMARY_NAME, PhaseOutline, RunSummary, SourceUse, read_summary
+from training.parallelism.hardware import Device, Footprint, choose_footprint
 from training.settings import HardwareSettings, ModelSettings, TrainSettings
-from training.shapes import PRESETS, Architecture, RopeScaling, Shape, proxy_shape
-from training.tokenizing import require_same_vocabulary
 
-_TOKENS_PER_PARAM = 20
 _SAMPLED_SEQUENCES = 64
 # Compiling takes about half a minute, which an H100 wins back over this much work.
 _FLOPS_WORTH_COMPILING = 3e16
@@ -133,23 +133,6 @@ def _require_same_settings(folder: Path, last: RunSummary, settings: TrainSettin
 
 def _name_start(start_from: str | Path) -> str:
     return str(Path(start_from).resolve() if Path(start_from).exists() else start_from)
-
-
-def choose_shape(model: ModelSettings, vocab_size: int, tokens: int) -> Shape:
-    if model.shape:
-        return model.shape
-    if isinstance(model.size, str):
-        return PRESETS[model.size]
-    if model.size is None:
-        params = tokens // _TOKENS_PER_PARAM
-        return PRESETS["tiny"] if params < PRESETS["tiny"].count_params(vocab_size) else proxy_shape(params, vocab_size)
-    shape = proxy_shape(model.size, vocab_size)
-    if (params := shape.count_params(vocab_size)) > 1.25 * model.size:
-        raise FodderError(
-            f"With a vocabulary of {vocab_size:,}, the nearest model to {model.size:,} parameters has {params:,}. "
-            "Ask for a larger one, or train a smaller tokenizer."
-        )
-    return shape
 
 
 def _new_architecture(recipe: Recipe, model: ModelSettings) -> Architecture:

@@ -12,8 +12,8 @@ from fodder_core.errors import FodderError
 from mixes.documents import Documents
 from mixes.recipe import Source
 from training.batches import Piece
-from training.inference import LanguageModel
-from training.questions import Question
+from training.evaluation.questions import Question
+from training.inference.language_model import LanguageModel
 
 _Z_95 = 1.959964
 T = TypeVar("T")

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from fodder_core import storage
 from fodder_core.errors import FodderError
 from mixes.recipe import TokenizerInfo
-from training.shapes import Architecture
+from training.model.shapes import Architecture
 
 FORMAT_VERSION = 1
 SUMMARY_NAME = "run.json"

@@ -12,10 +12,10 @@ from torch.distributed.tensor import DTensor
 
 from fodder_core.errors import FodderError
 from mixes.recipe import TokenizerInfo
-from training import folders
-from training.hf_config import build_config, read_config
-from training.model import Llama
-from training.tokenizing import export_tokenizer
+from training.huggingface.config import build_config, read_config
+from training.huggingface.tokenizer import export_tokenizer
+from training.model.llama import Llama
+from training.outputs import folders
 
 _INDEX_NAME = "model.safetensors.index.json"
 

@@ -3,11 +3,11 @@
 from mixes.documents import Documents
 from mixes.recipe import Recipe
 from training.batches import Piece
-from training.learner import Learner
-from training.loader import Split
-from training.schedule import Phase
+from training.loop.learner import Learner
+from training.loop.schedule import Phase
+from training.objectives.pretraining.loader import Split
+from training.objectives.pretraining.streams import SourceStream
 from training.settings import ValidationSettings
-from training.streams import SourceStream
 
 
 class Validation:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fodder_core.errors import FodderError
+from training.model.shapes import Architecture
 from training.settings import HardwareSettings
-from training.shapes import Architecture
 
 # Dense bf16 TFLOP/s by NVIDIA's data sheets. The first name that is part of the device's name applies.
 _PEAK_TFLOPS = {

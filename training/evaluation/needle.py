@@ -8,7 +8,7 @@ import numpy as np
 
 from fodder_core.errors import FodderError
 from training.batches import Piece
-from training.inference import LanguageModel
+from training.inference.language_model import LanguageModel
 
 DEPTHS = (0.0, 0.25, 0.5, 0.75, 1.0)
 

@@ -10,9 +10,9 @@ import torch.distributed.checkpoint as dcp
 from torch import Tensor
 
 from fodder_core.errors import FodderError
-from training import folders
-from training.parallel import Cluster
-from training.records import RunSummary, write_summary
+from training.outputs import folders
+from training.outputs.records import RunSummary, write_summary
+from training.parallelism.cluster import Cluster
 
 
 class CheckpointWriter:

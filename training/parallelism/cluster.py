@@ -14,7 +14,7 @@ from torch.distributed.tensor import Replicate, Shard, distribute_tensor
 from torch.distributed.tensor.parallel import ColwiseParallel, PrepareModuleInput, RowwiseParallel, parallelize_module
 
 from fodder_core.errors import FodderError
-from training.model import Llama, Norm
+from training.model.llama import Llama, Norm
 from training.settings import HardwareSettings
 
 # Outermost first, so that tensor-parallel ranks share a node. The paper puts pipeline and context parallelism

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import torch
 
-from training.hardware import H100, Device, Footprint
-from training.learner import describe_device
-from training.parallel import choose_device, launched_ranks
-from training.planning import Plan
+from training.loop.learner import describe_device
+from training.loop.planning import Plan
+from training.parallelism.cluster import choose_device, launched_ranks
+from training.parallelism.hardware import H100, Device, Footprint
 
 
 @dataclass(frozen=True)

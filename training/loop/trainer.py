@@ -5,67 +5,29 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NoReturn
 
 import torch
 
-from fodder_core import storage
 from fodder_core.errors import FodderError
-from mixes.recipe import Recipe, save_recipe, verify_recipe
-from training import folders
-from training.checkpoints import CheckpointWriter, load_checkpoint
-from training.hardware import Meter
-from training.hf_weights import export_model, import_weights
-from training.learner import Learner, describe_device, lay_out_model
-from training.loader import Split, Work
-from training.parallel import Cluster, join_cluster
-from training.planning import Plan, plan_folder
-from training.records import Diverged, MetricsLog, RunSummary, StepMetrics, Terminated, write_summary
-from training.settings import TrainSettings
-from training.validation import Validation
+from mixes.recipe import save_recipe
+from training.huggingface.weights import export_model, import_weights
+from training.loop.learner import Learner, describe_device, lay_out_model
+from training.loop.planning import Plan
+from training.objectives.pretraining.loader import Split, Work
+from training.objectives.pretraining.validation import Validation
+from training.outputs import folders
+from training.outputs.checkpoints import CheckpointWriter, load_checkpoint
+from training.outputs.records import Diverged, MetricsLog, RunSummary, StepMetrics, Terminated, write_summary
+from training.parallelism.cluster import Cluster
+from training.parallelism.hardware import Meter
 
 Observer = Callable[[RunSummary, StepMetrics | None], None]
 
 
-def train(
-    recipe: Recipe,
-    output: str | Path,
-    settings: TrainSettings | None = None,
-    *,
-    start_from: str | Path | None = None,
-    stop_at_tokens: int | None = None,
-    observe: Observer | None = None,
-    verify: bool = True,
-) -> RunSummary:
-    """Train `recipe` into the folder `output`, or go on with the run that is there.
-
-    `start_from` is another run, one of its checkpoints, or a Hugging Face model. `stop_at_tokens` saves and returns
-    after the step that reaches it. `observe` is called on the first rank, before the first step and after each.
-    Raises `Diverged` on a non-finite loss. On SIGTERM or Ctrl-C it saves, and raises `Terminated`.
-    """
-    settings = settings or TrainSettings()
-    if not storage.is_local(str(output)):
-        raise FodderError(f"Can't train into {output}: the output must be a folder on a disk that all ranks share.")
-    folder = Path(output)
-    with join_cluster(settings.hardware) as cluster, ExitStack() as stack:
-        with cluster.failing_together():
-            if cluster.leads:
-                if verify:
-                    verify_recipe(recipe)
-                stack.enter_context(folders.claim(folder))
-                folders.clear_partials(folder)
-        with cluster.failing_together():
-            plan = plan_folder(recipe, settings, folder, start_from)
-        if plan.summary.status == "finished":
-            return plan.summary
-        stack.enter_context(_explaining_memory_errors())
-        run = stack.enter_context(closing(_Run(plan, folder, cluster, observe)))
-        return run.complete(stop_at_tokens or math.inf)
-
-
-class _Run:
+class Run:
     def __init__(self, plan: Plan, folder: Path, cluster: Cluster, observe: Observer | None) -> None:
         self.plan, self.folder, self.cluster = plan, folder, cluster
         self.observe = observe if observe and cluster.leads else lambda summary, metrics: None
@@ -262,7 +224,7 @@ def _noting_signals() -> Iterator[list[int]]:
 
 
 @contextmanager
-def _explaining_memory_errors() -> Iterator[None]:
+def explaining_memory_errors() -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError as error:

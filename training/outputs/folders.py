@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fodder_core.errors import FodderError
-from training.records import SUMMARY_NAME
+from training.outputs.records import SUMMARY_NAME
 
 CHECKPOINTS = "checkpoints"
 EXPORT = "model"

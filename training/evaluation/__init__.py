@@ -1,0 +1,1 @@
+"""Measuring a trained model: held-out text, benchmarks and long contexts."""
