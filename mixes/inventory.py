@@ -13,18 +13,17 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import Field
 
 from fodder_core import storage
 from fodder_core.errors import FodderError
 from mixes.documents import Part, merge_ranges
+from mixes.freshness import check_inventory_fresh
+from mixes.inventory_file import INVENTORY_NAME, CellCount, InventoryFile, read_inventory_file
 from mixes.recipe import Source, TokenizerInfo
 from mixes.selection import Cell, Dimension, Selection
-from mixes.stored import Stored, load_json, save_json
+from mixes.stored import save_json
 from mixes.token_files import TokenFile
 
-FORMAT_VERSION = 1
-INVENTORY_NAME = "inventory.json"
 SEGMENTS_NAME = "segments.npy"
 DEFAULT_FOLDER = "tokens"
 """Where `fodder tokenize` writes inside a curated folder."""
@@ -33,30 +32,6 @@ _SEGMENT = np.dtype(
     [("file", "<i4"), ("cell", "<i4"), ("held_out", "?"), ("start", "<i4"), ("documents", "<i4"), ("tokens", "<i8")]
 )
 _DOMAIN_ORDER = {"general": 0, "reasoning": 1, "code": 2, "multilingual": 3}
-
-
-class CellCount(Stored):
-    dataset: str
-    domain: str
-    language: str | None = None
-    quality: int | None = None
-    year: int | None = None
-    topic: str | None = None
-    documents: int
-    tokens: int
-    validation_documents: int
-    validation_tokens: int
-
-
-class InventoryFile(Stored):
-    format_version: int = FORMAT_VERSION
-    tokenizer: TokenizerInfo
-    left_out: dict[str, int] = Field(default_factory=dict)
-    """Input records that were not tokenized, by reason."""
-    warnings: list[str] = Field(default_factory=list)
-    segments_sha256: str
-    cells: list[CellCount]
-    files: list[TokenFile]
 
 
 class SortedFile(NamedTuple):
@@ -215,7 +190,8 @@ def _load_one(folder: str) -> Inventory:
     found = next((place for place in places if storage.exists(storage.join(place, INVENTORY_NAME))), None)
     if found is None:
         raise FodderError(f"{folder} has no {INVENTORY_NAME}, so it is not a finished output of `fodder tokenize`.")
-    stored = load_json(InventoryFile, storage.join(found, INVENTORY_NAME), FORMAT_VERSION, "inventory")
+    stored = read_inventory_file(storage.join(found, INVENTORY_NAME))
+    check_inventory_fresh(stored, found)
     segments_path = storage.join(found, SEGMENTS_NAME)
     if storage.sha256(segments_path) != stored.segments_sha256:
         raise FodderError(f"{segments_path} does not belong to its {INVENTORY_NAME}. Run `fodder tokenize` again.")

@@ -6,10 +6,10 @@ import posixpath
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from fodder_core import storage
-from fodder_core.errors import FodderError
+from fodder_core.versioned import read_versioned, validate
 
 
 class Stored(BaseModel):
@@ -29,23 +29,8 @@ def save_json(value: Stored, address: str) -> None:
 
 def load_json(kind: type[S], address: str, version: int, noun: str) -> S:
     """Read a `kind` whose `format_version` is at most `version`."""
-    folder = _folder_of(address)
-    try:
-        values = json.loads(storage.read_bytes(address))
-    except (ValueError, RecursionError) as error:
-        raise FodderError(f"{address} is not valid JSON, so it is no {noun}: {error}.") from error
-    if not isinstance(values, dict) or not isinstance(values.get("format_version"), int):
-        raise FodderError(f'{address} has no "format_version", so it is no {noun} of Fodder.')
-    if values["format_version"] > version:
-        raise FodderError(f"{address} has format {values['format_version']}, from a newer Fodder. Upgrade Fodder.")
-    try:
-        return kind.model_validate(_map_paths(values, lambda path: _resolve(folder, path)))
-    except ValidationError as error:
-        problems = [
-            f"{'.'.join(map(str, problem['loc'])) or noun}: {problem['msg'].removeprefix('Value error, ')}"
-            for problem in error.errors()[:5]
-        ]
-        raise FodderError(f"{address} is not a valid {noun}.\n  " + "\n  ".join(problems)) from error
+    folder, values = _folder_of(address), read_versioned(address, version, noun)
+    return validate(kind, _map_paths(values, lambda path: _resolve(folder, path)), address, noun)
 
 
 def absolute(address: str) -> str:
