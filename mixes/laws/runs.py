@@ -18,7 +18,6 @@ _LEFT_OUT = {
     "in_published_fit": _NO,
     "split": ("target", "test", "validation", "held_out"),
 }
-_SUMMARY_ROWS = ("total", "totals", "sum", "mean", "average")
 _LOSSES_OF_DIVERGED_RUNS = ("nan", "inf", "+inf", "infinity", "diverged")
 _LARGEST = 1e40
 
@@ -101,7 +100,7 @@ class Runs:
         diverged = (excess > high + np.maximum(3 * (high - low), np.log(1.4))).all(axis=1)
         for index in np.flatnonzero(diverged):
             self.warnings.append(
-                f"{self.rows[index].place}: left out as a diverged run. Its loss is "
+                f"{self.rows[index].short_place}: left out as a diverged run. Its loss is "
                 f"{np.exp(excess[index].mean()):.1f} times that of similar runs."
             )
         self.keep(~diverged)
@@ -110,16 +109,13 @@ class Runs:
 def read_runs(path: str, where: Sequence[str] = ()) -> Runs:
     """The rows that meet every `COLUMN=VALUE` of `where`, less those that the table itself marks as not for fitting."""
     table = read_table(path)
-    runs = Runs(table, table.rows)
+    runs = Runs(table, table.rows, list(table.warnings))
     chosen = {_apply_condition(runs, condition) for condition in where}
     for name, marks in _LEFT_OUT.items():
         marked = [_text(row, name) in marks for row in runs.rows]
         if any(marked) and name not in chosen:
             runs.warnings.append(f'Left out {sum(marked)} of {len(marked)} rows, as the column "{name}" marks them.')
             runs.keep([not mark for mark in marked])
-    for row in runs.rows[-1:]:
-        if column_key(str(next(iter(row.values.values()), ""))) in _SUMMARY_ROWS:
-            raise FodderError(f"{row.place}: this is a row of totals, not a run. Remove it.")
     if not runs.rows:
         raise FodderError(f"{path} has no rows left to fit. {' '.join(runs.warnings)}")
     return runs

@@ -102,3 +102,96 @@ def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, texts, delimi
     path = tmp_path_factory.getbasetemp() / "written.csv"
     path.write_bytes(buffer.getvalue().encode())
     assert [row.get("text") for row in iter_rows(str(path))] == texts
+
+
+LABELS = "".join(f"page {number},{number % 3 // 2}\n" for number in range(30))
+RUNS = "run,params,loss\na,100,3.5\nb,200,3.1\nc,400,2.8\nd,700,2.7\ne,900,2.65\nf,1000,2.6\n"
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        "Labels, March 2025\n",
+        "Text, as labelled in March\n\n",
+        "Labels; by Ann; March; 2025\n",
+        '"Labels, as of\nMarch",\n',
+        "Source,wikipedia\nRows,30\n,\n",
+        "Details,Values\n",
+    ],
+)
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_title_is_not_the_header(tmp_path, above, separator):
+    table = table_of(tmp_path, above + f"text,label\n{LABELS}".replace(",", separator))
+    assert (table.columns, table.numbers("label")) == (["text", "label"], [0, 0, 1] * 10)
+
+
+def test_the_header_is_found_by_the_columns_that_the_user_names(tmp_path):
+    (tmp_path / "a.csv").write_text("Noten, März\nSeite,Note\ngut,1\n")
+    assert read_table(str(tmp_path / "a.csv"), ["seite", "note"]).numbers("note") == [1]
+
+
+@pytest.mark.parametrize(
+    ("content", "first"),
+    [
+        ('text\n"Dear Ann,\nquestion,answer\n"\nlast, unquoted\n', "Dear Ann,\nquestion,answer\n"),
+        ("Quiz\nfrage,art\nWie bitte?,text\nWo?,text\n", "Wie bitte?"),
+        ("text,label\na,1\ntext,label\nb,0\n", "a"),
+    ],
+)
+def test_a_row_of_data_is_not_the_header(tmp_path, content, first):
+    table = table_of(tmp_path, content)
+    assert (len(table.rows), table.rows[0].get(table.columns[0])) == (2, first)
+
+
+@pytest.mark.parametrize(
+    "row", ["Total,10", "TOTAL:,10", "Grand Total,10", "Avg,0.33", "Mean,33%", "Count,30", "Summe,10", "Total good,10"]
+)
+@pytest.mark.parametrize("layout", ["text,label\n{data}{row}\n", "text,label\n{row}\n{data}"])
+def test_a_summary_row_is_left_out_and_named(tmp_path, row, layout):
+    table = table_of(tmp_path, layout.format(data=LABELS, row=row))
+    assert table.numbers("label") == [0, 0, 1] * 10
+    assert [warning.split('"')[1] for warning in table.warnings] == [row.partition(",")[0]]
+    assert table.warnings[0].startswith("runs.csv, line ")
+
+
+def test_subtotals_and_several_summaries_are_left_out(tmp_path):
+    content = RUNS.replace("d,", "Small Total,700,9.4\nAverage,233.3,3.13\nd,") + "\nSum,3300,17.35\nAvg.,-,2.89\n"
+    table = table_of(tmp_path, content)
+    assert ([row.get("run") for row in table.rows], len(table.warnings)) == (list("abcdef"), 4)
+
+
+def test_a_summary_row_is_found_in_json_too(tmp_path):
+    rows = [{"loss": 2, "run": "a"}, {"loss": 3, "run": "b"}, {"loss": 2.5, "run": "mean"}]
+    assert table_of(tmp_path, json.dumps(rows), "a.json").numbers("loss") == [2, 3]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        RUNS + "Median,550,2.75\n",
+        RUNS + "Min,100,2.6\n",
+        RUNS + "Total (5 runs),2300,14.75\n",
+        RUNS + "Total,2300,14.75\ng,100,3\n",
+        RUNS + ",3300,17.35\n",
+        RUNS + "Yhteensä,3300,17.35\n",
+    ],
+)
+def test_a_row_that_may_be_a_summary_is_refused_with_its_line(tmp_path, content):
+    with pytest.raises(FodderError, match=r"line 8: .*looks like a row of totals"):
+        table_of(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"text,label\n{LABELS}Total,1\n{LABELS}",
+        f"text,label\n{LABELS}Total eclipse of the sun,1\n",
+        "id,text,label\n1,fine,Good\n2,so-so,Average\n3,bad,Poor\n4,fair,Average\n",
+        RUNS + "mean-pooling,2000,2.5\n",
+        RUNS.replace("d,", "mean,"),
+        "question,answer\nWhat is it?,Mode\nAnd this?,Mean\n",
+    ],
+)
+def test_real_rows_that_are_named_like_summaries_are_kept(tmp_path, content):
+    table = table_of(tmp_path, content)
+    assert (len(table.rows), table.warnings) == (content.count("\n") - 1, [])
