@@ -14,10 +14,12 @@ from fodder_core.storage.files import (
     stat,
     write_bytes,
 )
+from fodder_core.storage.leases import check_leases
 from fodder_core.storage.store import FileInfo
 
 __all__ = [
     "FileInfo",
+    "check_leases",
     "exists",
     "fetch",
     "fetch_folder",

@@ -8,7 +8,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fodder_core.storage.addresses import bucket_and_key, is_local
-from fodder_core.storage.files import exists, find_store, is_file, list_files, open_read, publish
+from fodder_core.storage.files import exists, is_file, list_files, open_read, publish
+from fodder_core.storage.leases import check_leases
+from fodder_core.storage.schemes import find_store
 from fodder_core.storage.store import in_parallel, no_such_file
 
 
@@ -54,6 +56,7 @@ def _rename(source: str, target: str) -> bool:
 
 def _copy(source: str, target: str) -> None:
     if not is_local(source) and source.partition("://")[0] == target.partition("://")[0]:
+        check_leases(target)
         found = find_store(source).copy(source, target)
     elif found := is_file(source):
         with open_read(source) as content, publish(target) as file:
@@ -72,6 +75,7 @@ def _delete_files(paths: list[str]) -> None:
         if is_local(path):
             Path(path).unlink(missing_ok=True)
         else:
+            check_leases(path)
             buckets[find_store(path), bucket_and_key(path)[0]].append(path)
     for (store, _), addresses in buckets.items():
         store.delete(addresses)

@@ -1,8 +1,6 @@
 """The operations on files, wherever they are."""
 
-import functools
 import hashlib
-import importlib
 import io
 import os
 import tempfile
@@ -11,22 +9,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from fodder_core.errors import FodderError
 from fodder_core.storage import local
-from fodder_core.storage.addresses import is_local, redact
+from fodder_core.storage.addresses import is_local
+from fodder_core.storage.leases import check_leases
 from fodder_core.storage.ranges import RangeReader
-from fodder_core.storage.store import FileInfo, Store, no_such_file
+from fodder_core.storage.schemes import find_store
+from fodder_core.storage.store import FileInfo, no_such_file
 
 _BUFFER_BYTES = 1 << 16
-# Each scheme's module and class. They are imported when first used: their clients are slow to import, or optional.
-_STORES = {
-    "http": ("web", "WebStore"),
-    "https": ("web", "WebStore"),
-    "hf": ("hub", "HubStore"),
-    "s3": ("s3", "S3Store"),
-    "gs": ("gcs", "GcsStore"),
-}
-_CLIENTS = {"s3": "boto3", "gs": "google-cloud-storage"}
 
 
 def is_file(path: str) -> bool:
@@ -76,6 +66,7 @@ def publish(path: str) -> Iterator[BinaryIO]:
         spool = Path(folder, "upload")
         with spool.open("wb") as file:
             yield file
+        check_leases(path)
         store.upload(spool, path)
 
 
@@ -87,22 +78,3 @@ def write_bytes(path: str, content: bytes) -> None:
 def sha256(path: str) -> str:
     with open_read(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-
-
-def find_store(address: str) -> Store:
-    scheme = address.partition("://")[0]
-    if scheme not in _STORES:
-        raise FodderError(f"Can't use {redact(address)}. Give a local path, or https://, s3://, gs:// or hf://.")
-    endpoints = tuple(os.environ.get(key) for key in ("AWS_ENDPOINT_URL", "STORAGE_EMULATOR_HOST", "HF_ENDPOINT"))
-    return _connect(scheme, os.getpid(), endpoints)
-
-
-@functools.cache
-def _connect(scheme: str, process: int, endpoints: tuple[str | None, ...]) -> Store:
-    """A client is dear to make, but can't be shared with a forked process or moved to another endpoint."""
-    module, kind = _STORES[scheme]
-    try:
-        return getattr(importlib.import_module(f"fodder_core.storage.{module}"), kind)()
-    except ImportError as error:
-        client = _CLIENTS.get(scheme, error.name)
-        raise FodderError(f"{scheme}:// needs a client that is not installed. Run: pip install {client}") from error

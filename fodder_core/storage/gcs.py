@@ -7,7 +7,7 @@ from pathlib import Path
 
 import requests
 import urllib3
-from google.api_core.exceptions import GoogleAPIError, NotFound
+from google.api_core.exceptions import GoogleAPIError, NotFound, PreconditionFailed
 from google.auth.exceptions import DefaultCredentialsError, GoogleAuthError
 from google.cloud.storage import Blob, Client
 from google.cloud.storage.retry import DEFAULT_RETRY
@@ -18,6 +18,8 @@ from fodder_core.storage.store import Body, ConnectionCut, FileInfo, Store, in_p
 
 
 class GcsStore(Store):
+    range_sizes = (1 << 18, 1 << 21, 1 << 24, 1 << 25)  # The client holds a whole range in memory.
+
     def __init__(self) -> None:
         try:
             self._client = Client(project=None)
@@ -52,6 +54,10 @@ class GcsStore(Store):
     def upload(self, source: Path, address: str) -> None:
         with _explained(address):
             self._blob(address).upload_from_filename(str(source), retry=DEFAULT_RETRY)
+
+    def write_if_unchanged(self, address: str, content: bytes, version: str | None) -> None:
+        with _explained(address), suppress(PreconditionFailed):
+            self._blob(address).upload_from_string(content, if_generation_match=int(version or 0), retry=DEFAULT_RETRY)
 
     def copy(self, source: str, target: str) -> bool:
         original, copy = self._blob(source), self._blob(target)

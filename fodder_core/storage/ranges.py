@@ -5,14 +5,12 @@ from typing import TYPE_CHECKING
 
 from fodder_core.errors import FodderError
 from fodder_core.storage.addresses import redact
-from fodder_core.storage.store import ATTEMPTS, Body, ConnectionCut, Store, pause
+from fodder_core.storage.retries import ATTEMPTS, pause
+from fodder_core.storage.store import Body, ConnectionCut, Store
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-# Ranges double while reading goes straight on: a look at a header costs little, and a whole file few requests.
-_FIRST_RANGE_BYTES = 1 << 18
-_MAX_RANGE_BYTES = 1 << 25
 _SKIP_BYTES = 1 << 16
 
 
@@ -24,7 +22,7 @@ class RangeReader(io.RawIOBase):
         self._version: str | None = None
         self._body: Body | None = None
         self._body_position = 0
-        self._range_bytes = _FIRST_RANGE_BYTES
+        self._requests_in_a_row = 0
 
     def readable(self) -> bool:
         return True
@@ -68,7 +66,7 @@ class RangeReader(io.RawIOBase):
     def _read(self, size: int) -> bytes:
         if not 0 <= self._position - self._body_position <= _SKIP_BYTES:
             self._close_body()
-            self._range_bytes = _FIRST_RANGE_BYTES
+            self._requests_in_a_row = 0
         if self._at_end():
             return b""
         if self._body and ((data := self._read_body(self._body, size)) or self._body.whole):
@@ -92,8 +90,11 @@ class RangeReader(io.RawIOBase):
 
     def _request(self, size: int) -> Body:
         self._close_body()
-        end = self._position + max(size, self._range_bytes)
-        self._range_bytes = min(2 * self._range_bytes, _MAX_RANGE_BYTES)
+        sizes = self._store.range_sizes
+        # A buffered reader follows a long read with a short one for its tail.
+        end = self._position + max(size + _SKIP_BYTES, sizes[min(self._requests_in_a_row, len(sizes) - 1)])
+        end = end if self._size is None else min(end, self._size)
+        self._requests_in_a_row += 1
         body = self._body = self._store.open_range(self._address, self._position, end)
         if self._version and body.version and body.version != self._version:
             raise FodderError(f"{redact(self._address)} changed while it was being read. Run again.")

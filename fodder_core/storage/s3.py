@@ -1,8 +1,12 @@
 """Files on s3://, with the endpoint and credentials that boto3 finds."""
 
+import base64
+import hashlib
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import boto3
 import urllib3
@@ -14,12 +18,14 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from fodder_core.errors import FodderError
 from fodder_core.storage.addresses import bucket_and_key, redact
+from fodder_core.storage.retries import ATTEMPTS, THROTTLED_ATTEMPTS, pause_for_throttling
 from fodder_core.storage.store import (
-    ATTEMPTS,
+    REQUESTS_AT_ONCE,
     Body,
     ConnectionCut,
     FileInfo,
     Store,
+    in_parallel,
     no_such_file,
     parse_content_range,
     past_the_end,
@@ -27,6 +33,9 @@ from fodder_core.storage.store import (
 
 _MAX_DELETED_AT_ONCE = 1000
 _MISSING = ("404", "NoSuchKey")
+_CHANGED = ("PreconditionFailed", "ConditionalRequestConflict")
+_UNSUPPORTED = ("501", "NotImplemented")
+_THROTTLED = (429, 503)
 # One request copies up to 5 GB.
 _COPYING = TransferConfig(multipart_threshold=1 << 32, multipart_chunksize=1 << 30, use_threads=False)
 _ADVICE = "Check the address, the credentials and AWS_ENDPOINT_URL."
@@ -36,10 +45,19 @@ class S3Store(Store):
     def __init__(self) -> None:
         with _explained("s3://"):
             session = boto3.Session()
-            config = Config(retries={"mode": "standard", "total_max_attempts": ATTEMPTS}, max_pool_connections=32)
+            config = Config(
+                retries={"mode": "standard", "total_max_attempts": ATTEMPTS},
+                max_pool_connections=REQUESTS_AT_ONCE,
+                # Since 1.36, boto3 sends checksums of a kind that many stores other than Amazon's refuse.
+                request_checksum_calculation="when_required",
+                response_checksum_validation="when_required",
+            )
             if session.get_credentials() is None:  # Public buckets need none.
                 config = config.merge(Config(signature_version=UNSIGNED))
             self._client = session.client("s3", config=config)
+        for operation in ("PutObject", "UploadPart", "DeleteObjects"):
+            self._client.meta.events.register(f"before-call.s3.{operation}", _use_content_md5)
+        self._client.meta.events.register_first("needs-retry.s3", self._outlast_throttling)
 
     def stat(self, address: str) -> FileInfo | None:
         bucket, key = bucket_and_key(address)
@@ -95,6 +113,18 @@ class S3Store(Store):
         with _explained(address):
             self._client.upload_file(str(source), *bucket_and_key(address))
 
+    def write_if_unchanged(self, address: str, content: bytes, version: str | None) -> None:
+        bucket, key = bucket_and_key(address)
+        condition = {"IfMatch": version} if version else {"IfNoneMatch": "*"}
+        with _explained(address):
+            try:
+                self._client.put_object(Bucket=bucket, Key=key, Body=content, **condition)
+            except ClientError as error:
+                if _code(error) in _UNSUPPORTED:
+                    self._client.put_object(Bucket=bucket, Key=key, Body=content)
+                elif _code(error) not in (*_CHANGED, *_MISSING):
+                    raise
+
     def copy(self, source: str, target: str) -> bool:
         bucket, key = bucket_and_key(source)
         with _explained(source):
@@ -107,13 +137,40 @@ class S3Store(Store):
         return True
 
     def delete(self, addresses: list[str]) -> None:
-        bucket = bucket_and_key(addresses[0])[0]
         for start in range(0, len(addresses), _MAX_DELETED_AT_ONCE):
-            keys = [{"Key": bucket_and_key(address)[1]} for address in addresses[start : start + _MAX_DELETED_AT_ONCE]]
             with _explained(addresses[start]):
-                answer = self._client.delete_objects(Bucket=bucket, Delete={"Objects": keys, "Quiet": True})
-            if refused := answer.get("Errors"):
-                raise FodderError(f"Can't delete s3://{bucket}/{refused[0]['Key']}: {refused[0]['Code']}. {_ADVICE}")
+                self._delete_batch(addresses[start : start + _MAX_DELETED_AT_ONCE])
+
+    def _delete_batch(self, addresses: list[str]) -> None:
+        bucket = bucket_and_key(addresses[0])[0]
+        keys = [{"Key": bucket_and_key(address)[1]} for address in addresses]
+        try:
+            refused = self._client.delete_objects(Bucket=bucket, Delete={"Objects": keys, "Quiet": True}).get("Errors")
+        except ClientError as error:
+            if _code(error) not in _UNSUPPORTED:
+                raise
+            refused = keys
+        # One by one, each is retried if it was throttled, and raises if it was forbidden.
+        in_parallel(lambda each: self._client.delete_object(Bucket=bucket, Key=each["Key"]), refused or [])
+
+    def _outlast_throttling(self, response: Any, attempts: int, **_: Any) -> int | None:
+        """Asked before boto3's own rule, which gives up within a minute or two. 0 means to try again now."""
+        if response is None or response[0].status_code not in _THROTTLED or attempts >= THROTTLED_ATTEMPTS:
+            return None
+        pause_for_throttling(redact(self._client.meta.endpoint_url), response[0].status_code, attempts)
+        return 0
+
+
+def _use_content_md5(params: dict[str, Any], **_: Any) -> None:
+    """The one checksum that every store takes, and that many require of a batch delete."""
+    if "--x-s3" in params["url"]:  # Amazon's directory buckets alone don't.
+        return
+    body = params["body"]
+    if not isinstance(body, bytes):  # At most a part of an upload.
+        start, body = body.tell(), body.read()
+        params["body"].seek(start)
+    params["headers"]["Content-MD5"] = base64.b64encode(hashlib.md5(body, usedforsecurity=False).digest()).decode()
+    params["context"].pop("checksum", None)
 
 
 def _code(error: ClientError) -> str:
@@ -125,4 +182,6 @@ def _explained(address: str) -> Iterator[None]:
     try:
         yield
     except (BotoCoreError, Boto3Error, ClientError) as error:
-        raise FodderError(f"Can't use {redact(address)}: {str(error).rstrip('.')}. {_ADVICE}") from error
+        is_throttled = re.search(r"\((429|503|SlowDown)\)", str(error))  # An upload's error keeps only the text.
+        advice = "The store is throttling requests. Run again later." if is_throttled else _ADVICE
+        raise FodderError(f"Can't use {redact(address)}: {str(error).rstrip('.')}. {advice}") from error

@@ -1,6 +1,5 @@
 """What a remote store must be able to do."""
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,10 +10,7 @@ from typing import TypeVar
 from fodder_core.errors import FodderError
 from fodder_core.storage.addresses import redact
 
-ATTEMPTS = 8
-TIMEOUT_SECONDS = 60
 REQUESTS_AT_ONCE = 32
-_FIRST_PAUSE_SECONDS = 0.5
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -49,6 +45,9 @@ class ConnectionCut(Exception):
 class Store(ABC):
     """Each store retries throttled and failed requests itself, and reports what remains as a FodderError."""
 
+    range_sizes: tuple[int, ...] = (1 << 18, 1 << 21, 1 << 24, 1 << 27, 1 << 30)
+    """Of the requests while reading goes straight on: a look at a header costs little, and a file few requests."""
+
     @abstractmethod
     def stat(self, address: str) -> FileInfo | None:
         """None if there is no such file."""
@@ -63,6 +62,10 @@ class Store(ABC):
         return bool(self.list_files(folder))
 
     def upload(self, source: Path, address: str) -> None:
+        raise _read_only(address)
+
+    def write_if_unchanged(self, address: str, content: bytes, version: str | None) -> None:
+        """Write only over this version of the file or, with None, only if there is no file. Else do nothing."""
         raise _read_only(address)
 
     def copy(self, source: str, target: str) -> bool:
@@ -96,7 +99,3 @@ def in_parallel(request: Callable[[_Item], _Result], items: Sequence[_Item]) -> 
     """After an error, the requests that have not begun are dropped."""
     with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
         return list(threads.map(request, items))
-
-
-def pause(failures: int, at_least: float = 0) -> None:
-    time.sleep(min(max(_FIRST_PAUSE_SECONDS * 2 ** (failures - 1), at_least), TIMEOUT_SECONDS))

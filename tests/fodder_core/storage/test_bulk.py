@@ -1,5 +1,8 @@
+import base64
 import errno
+import hashlib
 import os
+import threading
 
 import pytest
 
@@ -60,3 +63,46 @@ def test_files_and_folders_are_removed_together(folder):
         storage.write_bytes(f"{folder}/{name}", b"")
     storage.remove_all(f"{folder}/{name}" for name in ("a", "b", "missing"))
     assert list(contents(folder)) == ["ab", "bc/1"]
+
+
+def as_an_older_store(request):
+    """It knows no checksum but Content-MD5, and requires that of a batch delete."""
+    if any(name.lower().startswith(("x-amz-checksum", "x-amz-sdk-checksum")) for name in request.headers):
+        return 400
+    if (request.command == "PUT" and request.content) or request.path.endswith("?delete"):
+        digest = base64.b64encode(hashlib.md5(request.content).digest()).decode()
+        return None if request.headers["Content-MD5"] == digest else 400
+    return None
+
+
+def test_a_store_that_knows_only_content_md5_takes_uploads_moves_and_deletes(s3):
+    s3.faults += [as_an_older_store] * 100
+    files = {"small": b"x", "in parts": bytes(range(256)) * 40_000}
+    for name, content in files.items():
+        storage.write_bytes(f"s3://bucket/older/{name}", content)
+    storage.move_all((f"s3://bucket/older/{name}", f"s3://bucket/newer/{name}") for name in files)
+    assert contents("s3://bucket/newer") == files
+    storage.remove("s3://bucket/newer")
+    assert not storage.exists("s3://bucket/older") and not storage.exists("s3://bucket/newer")
+
+
+def test_a_store_without_batch_deletes_is_asked_file_by_file(s3):
+    for name in "ab":
+        storage.write_bytes(f"s3://bucket/single/{name}", b"")
+    s3.faults += [lambda request: 501 if request.path.endswith("?delete") else None] * 10
+    storage.remove("s3://bucket/single")
+    assert not storage.exists("s3://bucket/single")
+
+
+def test_cloud_storage_is_asked_for_many_deletes_at_once(gs):
+    for number in range(6):
+        storage.write_bytes(f"gs://bucket/several/{number}", b"")
+    together = threading.Barrier(6, timeout=20)
+
+    def wait_for_the_others(request):
+        if request.command == "DELETE":
+            together.wait()
+
+    gs.faults += [wait_for_the_others] * 20
+    storage.remove("gs://bucket/several")
+    assert not together.broken and not storage.exists("gs://bucket/several")

@@ -7,7 +7,7 @@ import pytest
 
 from fodder_core import storage
 from fodder_core.errors import FodderError
-from fodder_core.storage import files
+from fodder_core.storage import schemes
 
 CONTENT = random.Random(0).randbytes(900_000)
 
@@ -111,7 +111,7 @@ def test_keys_in_an_address_are_refused_and_not_repeated(s3):
 
 
 def test_a_missing_client_says_what_to_install(s3, monkeypatch):
-    files._connect.cache_clear()
+    schemes._connect.cache_clear()
     monkeypatch.delitem(sys.modules, "fodder_core.storage.s3", raising=False)
     monkeypatch.setitem(sys.modules, "boto3", None)
     with pytest.raises(FodderError, match="pip install boto3"):
