@@ -23,27 +23,34 @@ _WEB_ADDRESS = re.compile("https?://", re.IGNORECASE)
 
 
 def read_archive(file: BinaryIO, split: Split, settings: InputSettings) -> Items:
-    dialect, codec = DIALECTS[split.format], codec_of(file)
+    dialect = DIALECTS[split.format]
+    # A plan may have guessed the compression. A sample has looked.
+    codec = GZIP if split.direct and split.windows else codec_of(file)
     direct = split.direct and codec is GZIP
     start = _first_entry(file, dialect, split) if direct and split.start else 0
     if start is None:
         return
+    # In a plain archive, a page may quote what looks like the start of a record. Only a sample can risk that.
+    if searches := codec is None and split.windows:
+        start = split.start
     buffer = Buffer(read_pieces(file, codec, start), start, dialect.record_start)
+    if searches and start:
+        buffer.drop_until(dialect.record_start)
     for position, offset, frame in _number_frames(buffer, dialect, settings.max_record_bytes):
-        if direct:
+        if direct and not split.windows:
             member, number = divmod(position, 1 << _NUMBER_BITS)
             if number == 0 and split.ends_before(member) and _is_entry(file, dialect, member):
                 return
         elif split.ends_before(offset):
             return
-        elif offset < split.start:
+        elif not split.holds(offset):
             continue
-        yield _to_item(frame, position, settings.max_record_bytes), buffer.offset
+        yield _to_item(frame, position, settings.max_record_bytes), offset, buffer.offset
 
 
 def _number_frames(buffer: Buffer, dialect: Dialect, max_bytes: int) -> Iterator[tuple[int, int, Frame]]:
     """Each frame with its position and stored offset. A record that is lost to broken compression is one frame."""
-    position = 0
+    position = buffer.position << _NUMBER_BITS
     while True:
         offset, explained = buffer.offset, False
         for frame in read_frames(buffer, dialect, max_bytes):

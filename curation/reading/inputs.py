@@ -1,51 +1,81 @@
 """From the addresses that a user gives to the files they stand for."""
 
-import glob
 import os
-import re
-from fnmatch import fnmatchcase
+from collections.abc import Iterable
+from itertools import takewhile
 
-from curation.reading.formats import KNOWN_FORMATS, format_of
+from curation.reading.folders import WILDCARD, Folder, Glob, dangling_link
+from curation.reading.formats import KNOWN_FORMATS, format_by_name, format_of
 from curation.reading.listings import is_listing, read_listing
+from curation.reading.model import InputFile
+from curation.reading.names import name_file, name_uniquely
+from curation.reading.sizes import guess_sizes
 from fodder_core import storage
 from fodder_core.errors import FodderError
+from fodder_core.manifest import MANIFEST_NAME, read_manifest
 
-_WILDCARD = re.compile(r"[*?[]")
+_WEB = ("http://", "https://")
 
 
-def find_inputs(addresses: list[str]) -> list[storage.FileInfo]:
-    """The files that files, folders, globs and listings name, sorted by path, each once.
+def find_inputs(addresses: Iterable[str]) -> list[InputFile]:
+    """The files that files, folders, globs and listings name, sorted by name, each once.
 
     A file of no known format is refused where it is named. In a folder it is kept, to be counted as dropped.
+    Only a few of many web addresses or listed files are asked for their size: `look_up` asks the others.
     """
-    found = sorted((file for address in addresses for file in _expand(address)), key=lambda file: file.path)
-    distinct: dict[str, storage.FileInfo] = {}
-    for file in found:
-        distinct.setdefault(os.path.realpath(file.path) if storage.is_local(file.path) else file.path, file)
-    return list(distinct.values())
+    named = dict.fromkeys(addresses)
+    on_web = {address for address in named if address.startswith(_WEB) and format_by_name(address)}
+    found = [file for address in named if address not in on_web for file in _expand(address)]
+    return name_uniquely(found + guess_sizes(on_web))
 
 
-def _expand(address: str) -> list[storage.FileInfo]:
+def _expand(address: str) -> list[InputFile]:
     if not address.strip():
         raise FodderError("An input is empty. Name a file, a folder, a glob or an address.")
-    if storage.is_local(address := address.removeprefix("file://")):
-        address = os.path.relpath(address) if address.startswith("./") else os.path.expanduser(address)
-    on_web = address.startswith(("http://", "https://"))
-    if on_web or storage.is_file(address):
-        return _named_file(address)
-    files = _visible_files(address) or (_match(address) if _WILDCARD.search(address) else [])
-    if files:
-        return files
+    if is_local := storage.is_local(address := address.removeprefix("file://")):
+        address = os.path.expanduser(address)
+    if address.startswith(_WEB) or storage.is_file(address):
+        return _named_file(_absolute(address))
+    if is_local and os.path.islink(address) and not os.path.exists(address):
+        raise dangling_link(address)
+    folder, glob = _split_glob(address)
+    if not glob and folder.is_output:
+        return _corpus_of(folder.address)
+    if files := folder.files(glob):
+        return [name_file(file, folder.address) for file in files]
     shown = storage.redact(address)
-    if storage.is_local(address) and os.path.isdir(address):
+    if folder.outputs:
+        raise FodderError(
+            f"{shown} holds only what Fodder wrote, such as {folder.outputs[0]}, which is not read as input. "
+            "To read a curated folder, name it itself."
+        )
+    if is_local and os.path.isdir(address):
         raise FodderError(f"The folder {shown} holds no files. Check the path.")
-    if storage.is_local(address) and os.path.exists(address):
+    if is_local and os.path.exists(address):
         raise FodderError(f"{shown} is a pipe or a device, which can't be read twice. Save it to a file first.")
-    fault = "matches no file" if _WILDCARD.search(address) else "does not exist"
-    raise FodderError(f"The input {shown} {fault}. Check the path.")
+    raise FodderError(f"The input {shown} {'matches no file' if glob else 'does not exist'}. Check the path.")
 
 
-def _named_file(address: str) -> list[storage.FileInfo]:
+def _absolute(address: str) -> str:
+    if not storage.is_local(address):
+        return address
+    # After a link, `..` leads to the folder above its target.
+    through, up, rest = f"/{address}/".rpartition("/../")
+    return os.path.abspath(os.path.join(os.path.realpath((through + up)[1:]), rest) if up else address)
+
+
+def _split_glob(address: str) -> tuple[Folder, Glob]:
+    """The folder before the first wildcard, and the rest. A folder that exists may have `[` in its name."""
+    parts = address.split("/")
+    fixed = len(list(takewhile(lambda part: not WILDCARD.search(part), parts)))
+    while storage.is_local(address) and fixed < len(parts) and os.path.isdir("/".join(parts[: fixed + 1])):
+        fixed += 1
+    fixed += len(list(takewhile(lambda part: not WILDCARD.search(part), parts[fixed:])))
+    glob = tuple(part for part in parts[fixed:] if part not in ("", "."))
+    return Folder(_absolute("".join(f"{part}/" for part in parts[:fixed]))), glob
+
+
+def _named_file(address: str) -> list[InputFile]:
     if is_listing(address):
         return read_listing(address)
     file = storage.stat(address)
@@ -54,30 +84,16 @@ def _named_file(address: str) -> list[storage.FileInfo]:
             f"{storage.redact(address)} is in no format that Fodder reads: {KNOWN_FORMATS}. "
             "Convert it to JSON Lines, with one object a line."
         )
-    return [file]
+    return [name_file(file)]
 
 
-def _visible_files(folder: str) -> list[storage.FileInfo]:
-    """As in a shell, names that start with a dot are left out: `.git`, `.DS_Store`, unfinished downloads."""
-    below = len(folder.rstrip("/"))
-    return [file for file in storage.list_files(folder) if "/." not in file.path[below:]]
-
-
-def _match(pattern: str) -> list[storage.FileInfo]:
-    if storage.is_local(pattern):
-        files: list[storage.FileInfo] = []
-        for path in glob.glob(pattern, recursive=True):
-            files += _visible_files(path) if os.path.isdir(path) else [storage.stat(path)]
-        return files
-    folder = _WILDCARD.split(pattern)[0].rpartition("/")[0]
-    parts = pattern[len(folder) :].strip("/").split("/")
-    return [file for file in _visible_files(folder) if _matches(file.path[len(folder) + 1 :].split("/"), parts)]
-
-
-def _matches(names: list[str], parts: list[str]) -> bool:
-    """Whether a path, or a folder above it, fits a glob. Only `**` crosses a slash."""
-    if not parts or not names:
-        return not parts
-    if parts[0] == "**":
-        return any(_matches(names[skipped:], parts[1:]) for skipped in range(len(names)))
-    return fnmatchcase(names[0], parts[0]) and _matches(names[1:], parts[1:])
+def _corpus_of(folder: str) -> list[InputFile]:
+    if not storage.is_file(storage.join(folder, MANIFEST_NAME)):
+        raise FodderError(
+            f"{folder} was written by Fodder, but is no finished output of `fodder curate`. Name the files to read."
+        )
+    listed = {file.path: file for file in storage.list_files(storage.join(folder, "corpus"))}
+    paths = [storage.join(folder, shard.path) for shard in read_manifest(folder).shards_of("corpus")]
+    if not paths:
+        raise FodderError(f"The curated folder {folder} holds no documents. Leave it out.")
+    return [name_file(listed.get(path) or storage.stat(path), folder) for path in paths]

@@ -30,26 +30,26 @@ class _Line:
 
 
 def read_jsonl(file: BinaryIO, split: Split, settings: InputSettings) -> Items:
-    codec = codec_of(file)
+    codec = None if split.direct else codec_of(file)
     # Starting one byte early makes the first line, whole or not, one that belongs to the split before.
-    start = max(0, split.start - 1) if split.direct and codec is None else 0
+    start = max(0, split.start - 1) if split.direct else 0
     buffer = Buffer(read_pieces(file, codec, start), start)
     lines_before = None if start else 0
     for line in _read_lines(buffer, settings.max_record_bytes):
         if split.ends_before(line.offset):
             return
-        if line.offset < split.start:
+        if not split.holds(line.offset):
             continue
         row = _parse(line.content)
         record = Record(line.position, drop=row) if isinstance(row, Drop) else _to_record(row, line, settings)
         if record.drop:
-            if lines_before is None and start <= _MAX_COUNTED_BYTES:
+            if lines_before is None and start <= _MAX_COUNTED_BYTES and not split.windows:
                 lines_before = _count_lines(file, start)
             place = (
                 f"the line at byte {line.position}" if lines_before is None else f"line {lines_before + line.number}"
             )
             record.drop = Drop(record.drop.reason, f"{place}: {record.drop.detail}")
-        yield record, buffer.offset
+        yield record, line.offset, buffer.offset
 
 
 def first_rows(file: BinaryIO, settings: InputSettings) -> list[Row]:

@@ -1,13 +1,16 @@
 """The settings and values that all readers share."""
 
+import os
+from bisect import bisect
 from collections.abc import Generator
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, PlainSerializer
 
 from curation.document import Drop, Record
 from fodder_core.settings import Settings
+from fodder_core.storage import FileInfo
 
 Format = Literal["warc", "arc", "jsonl", "parquet", "html", "text", "unknown"]
 
@@ -36,11 +39,32 @@ class InputSettings(Settings):
     """The most stored bytes that one task reads, where the format lets a reader start in the middle of a file."""
 
 
+def _path_to_json(path: str) -> str | list[int]:
+    return path if path.isprintable() else list(os.fsencode(path))
+
+
+def _path_from_json(value: object) -> object:
+    return os.fsdecode(bytes(value)) if isinstance(value, list) else value
+
+
+Address = Annotated[str, BeforeValidator(_path_from_json), PlainSerializer(_path_to_json, when_used="json")]
+"""A file's name may be any bytes, which a JSON string can't hold."""
+
+
+@dataclass(frozen=True)
+class InputFile(FileInfo):
+    path: Address
+    """Absolute, so never for an output."""
+    name: str = field(kw_only=True)
+    """The `source` of its records, unique within a run: the path below the named input, or the public address."""
+
+
 @dataclass(frozen=True, slots=True)
 class Split:
     """A part of a file. Each record belongs to exactly one of the file's splits."""
 
-    path: str
+    path: Address
+    name: str
     start: int
     end: int
     """`start` and `end` count rows in Parquet, and stored bytes elsewhere."""
@@ -51,6 +75,12 @@ class Split:
     """The last split reads to the end of the file, even if the size was an estimate."""
     direct: bool = False
     """Whether to seek to `start`. Otherwise the reader passes over all that comes before it."""
+    windows: tuple[int, ...] = ()
+    """In a sample, only records that start in these ranges are read. Starts and ends take turns."""
+
+    def holds(self, offset: int) -> bool:
+        """For an offset that the split does not end before."""
+        return bisect(self.windows, offset) % 2 == 1 if self.windows else offset >= self.start
 
     def ends_before(self, offset: int) -> bool:
         return offset >= self.end and not self.last
@@ -63,8 +93,8 @@ class Skipped:
     kind: str
 
 
-Items = Generator[tuple[Record | Skipped, int], None, None]
-"""What a format's reader yields: each item, with how far it has come in the units of `Split.start`."""
+Items = Generator[tuple[Record | Skipped, int, int], None, None]
+"""What a format's reader yields: each item, with where it starts and ends in the units of `Split.start`."""
 
 
 def too_large(limit: int) -> Drop:

@@ -1,7 +1,7 @@
 """The rows of Parquet files."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -9,27 +9,30 @@ import pyarrow.parquet as pq
 
 from curation.document import Drop, Record
 from curation.reading.model import InputSettings, Items, Split
-from curation.reading.rows import Row, row_to_record
+from curation.reading.rows import Row, has_content, row_to_record, value_of
 
 # Arrow reports corrupt pages and footers as OSError. A fault of the storage itself arrives as FodderError.
 _CORRUPT = (pa.ArrowException, OSError)
 _BATCH_BYTES = 1 << 20
 _MAX_BATCH_ROWS = 256
+_SAMPLE_ROWS = 20
 
 
 def read_parquet(file: BinaryIO, split: Split, settings: InputSettings) -> Items:
     table = open_parquet(file)
     if isinstance(table, Drop):
-        yield Record(0, drop=table), split.end
+        yield Record(0, drop=table), 0, split.end
         return
     first = 0
     for group, (rows, _) in enumerate(row_groups(table)):
-        start, end = max(split.start - first, 0), min(split.end - first, rows)
-        for number, row in enumerate(_read_group(table, group, start, end) if start < end else (), first + start):
+        bounds = [min(max(bound - first, 0), rows) for bound in split.windows or (split.start, split.end)]
+        wanted = [range(start, end) for start, end in zip(bounds[::2], bounds[1::2], strict=True) if start < end]
+        for number, row in zip(chain(*wanted), _read_group(table, group, wanted), strict=True):
+            number += first
             record = Record(number, drop=row) if isinstance(row, Drop) else row_to_record(row, number, settings)
             if record.drop:
                 record.drop = Drop(record.drop.reason, f"row {number + 1}: {record.drop.detail}")
-            yield record, number + 1
+            yield record, number, number + 1
         first += rows
 
 
@@ -50,28 +53,53 @@ def row_groups(table: pq.ParquetFile) -> list[tuple[int, int]]:
     ]
 
 
-def first_rows(table: pq.ParquetFile) -> list[Row]:
-    """The sound rows among the first few."""
-    count = table.metadata.row_group(0).num_rows if table.num_row_groups else 0
-    rows = islice(_read_group(table, 0, 0, count), min(count, 20))
-    return [row for row in rows if isinstance(row, dict)]
+def telling_rows(table: pq.ParquetFile, settings: InputSettings) -> list[Row]:
+    """The first rows, to check the settings against. A column is read only if its type leaves a doubt."""
+    if not table.metadata.num_rows:
+        return []
+    types, blank = (_by_field(table.schema_arrow, fill) for fill in (lambda kind: kind, lambda _: None))
+    columns = None
+    if has_content(blank, settings):
+        columns = [
+            name
+            for name, kind in types.items()
+            if value_of({name: kind}, settings.url_field) not in (None, pa.string(), pa.large_string())
+            or value_of({name: kind}, settings.date_field) is not None
+        ]
+    if columns == []:
+        return [blank]
+    rows = _read_group(table, 0, [range(min(table.metadata.row_group(0).num_rows, _SAMPLE_ROWS))], columns)
+    return [blank, *(row for row in rows if isinstance(row, dict))]
 
 
-def _read_group(table: pq.ParquetFile, group: int, start: int, end: int) -> Iterator[Row | Drop]:
+def _by_field(kind: pa.Schema | pa.StructType, fill: Callable[[pa.DataType], object]) -> Row:
+    return {
+        field.name: _by_field(field.type, fill) if pa.types.is_struct(field.type) else fill(field.type)
+        for field in kind
+    }
+
+
+def _read_group(
+    table: pq.ParquetFile, group: int, wanted: list[range], columns: list[str] | None = None
+) -> Iterator[Row | Drop]:
+    if not wanted:
+        return
     sizes = table.metadata.row_group(group)
     batch_rows = max(1, min(_MAX_BATCH_ROWS, _BATCH_BYTES * sizes.num_rows // max(1, sizes.total_byte_size)))
     done = 0
     try:
-        for batch in table.iter_batches(batch_rows, row_groups=[group], use_threads=False):
-            if done + len(batch) > start:
-                yield from _to_rows(batch[max(0, start - done) : end - done])
+        for batch in table.iter_batches(batch_rows, row_groups=[group], columns=columns, use_threads=False):
+            for rows in wanted:
+                if rows.start < done + len(batch) and rows.stop > done:
+                    yield from _to_rows(batch[max(0, rows.start - done) : rows.stop - done])
             done += len(batch)
-            if done >= end:
+            if done >= wanted[-1].stop:
                 return
     except _CORRUPT:
         pass
-    for _ in range(max(start, done), end):
-        yield Drop("damaged_record", "its row group can't be read this far")
+    for number in chain(*wanted):
+        if number >= done:
+            yield Drop("damaged_record", "its row group can't be read this far")
 
 
 def _to_rows(batch: pa.RecordBatch) -> list[Row | Drop]:

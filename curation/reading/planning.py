@@ -2,13 +2,17 @@
 
 import re
 from dataclasses import replace
-from itertools import pairwise
+from itertools import islice, pairwise
+from typing import BinaryIO
 
 from curation.document import Drop
 from curation.reading import jsonl, parquet
+from curation.reading.archives import DIALECTS
 from curation.reading.compression import GZIP, codec_of, read_pieces
 from curation.reading.formats import format_of, read_head
-from curation.reading.model import Format, InputSettings, Split
+from curation.reading.model import Format, InputFile, InputSettings, Split
+from curation.reading.names import name_file
+from curation.reading.opening import open_input
 from curation.reading.rows import check_fields
 from fodder_core import storage
 from fodder_core.errors import FodderError
@@ -20,21 +24,31 @@ _ONE_JSON_DOCUMENT = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*\{|\{\r?\n\s*")')
 
 
 def plan_splits(file: storage.FileInfo, settings: InputSettings) -> list[Split]:
-    """At least one split, in the order of the file. Rows without the fields that `settings` name are refused."""
-    kind = format_of(file.path)
-    if kind == "parquet":
-        return _plan_rows(file, settings)
-    if file.size_is_estimate:  # One of a long listing: there are files enough, and no time to ask about each.
-        return [Split(file.path, 0, file.size, file.size, kind)]
-    if kind == "jsonl":
-        return _plan_bytes(file, kind, settings, direct=_check_jsonl(file.path, settings))
-    if kind in ("warc", "arc") and file.size > _split_size(file, settings):
-        return _plan_bytes(file, kind, settings, direct=_is_gzip_by_record(file.path))
-    return [Split(file.path, 0, file.size, file.size, kind)]
+    """At least one split, in the order of the file. Rows without the fields that `settings` name are refused.
+
+    A remote archive is not opened, JSON Lines only at its start, and Parquet at its footer.
+    """
+    whole = whole_file(file if isinstance(file, InputFile) else name_file(file))
+    limit = min(settings.split_bytes, max(_MIN_SPLIT_BYTES, -(-file.size // _PARTS)))
+    if whole.format == "parquet":
+        return _plan_rows(whole, checked_row_groups(file.path, settings), limit)
+    direct = whole.format == "jsonl" and check_jsonl(file.path, settings)
+    if file.size_is_estimate or file.size <= limit or whole.format not in ("jsonl", "warc", "arc"):
+        return [whole]
+    if whole.format != "jsonl":
+        direct = _seems_gzip_by_record(file.path, whole.format)
+    parts = -(-file.size // limit)
+    if not direct:
+        # Each reader passes over what comes before its split. That is cheap on a disk, and dear over a network.
+        parts = min(parts, _PARTS) if storage.is_local(file.path) else 1
+    return [
+        replace(whole, start=start, end=end, size=end - start, last=end == file.size, direct=direct)
+        for start, end in _cut(file.size, parts)
+    ]
 
 
-def _split_size(file: storage.FileInfo, settings: InputSettings) -> int:
-    return min(settings.split_bytes, max(_MIN_SPLIT_BYTES, -(-file.size // _PARTS)))
+def whole_file(file: InputFile) -> Split:
+    return Split(file.path, file.name, 0, file.size, file.size, format_of(file.path))
 
 
 def _cut(total: int, parts: int) -> list[tuple[int, int]]:
@@ -42,29 +56,24 @@ def _cut(total: int, parts: int) -> list[tuple[int, int]]:
     return list(pairwise(total * part // parts for part in range(parts + 1)))
 
 
-def _plan_bytes(file: storage.FileInfo, kind: Format, settings: InputSettings, direct: bool) -> list[Split]:
-    parts = -(-file.size // _split_size(file, settings))
-    if not direct:
-        # Each reader passes over what comes before its split. That is cheap on a disk, and dear over a network.
-        parts = min(parts, _PARTS) if storage.is_local(file.path) else 1
-    cuts = _cut(file.size, parts)
-    return [Split(file.path, start, end, end - start, kind, end == file.size, direct) for start, end in cuts]
-
-
-def _is_gzip_by_record(path: str) -> bool:
+def _seems_gzip_by_record(path: str, kind: Format) -> bool:
     if not storage.is_local(path):  # A request for each file would hold up the start. A wrong guess costs only speed.
         return storage.name(path).lower().endswith(".gz")
-    with storage.open_read(path) as file:
-        if codec_of(file) is not GZIP:
-            return False
-        pieces = zip(range(4), read_pieces(file, GZIP), strict=False)
-        return sum(piece.opens_member for _, piece in pieces) > 1
+    with open_input(path) as file:
+        return is_gzip_by_record(file, kind)
 
 
-def _check_jsonl(path: str, settings: InputSettings) -> bool:
+def is_gzip_by_record(file: BinaryIO, kind: Format) -> bool:
+    if codec_of(file) is not GZIP:
+        return False
+    members = [piece.data for piece in islice(read_pieces(file, GZIP), 4) if piece.opens_member]
+    return len(members) > 1 and all(map(DIALECTS[kind].record_start.match, members))
+
+
+def check_jsonl(path: str, settings: InputSettings) -> bool:
     """Refuse a file that is not what the settings expect, and say whether it is uncompressed."""
-    with storage.open_read(path) as file:
-        head = read_head(file)
+    with open_input(path) as file:
+        is_plain, head = codec_of(file) is None, read_head(file)
         if head.startswith((b"\xff\xfe", b"\xfe\xff")):
             raise FodderError(f"{storage.redact(path)} is in UTF-16, and JSON Lines must be UTF-8. Save it as UTF-8.")
         if _ONE_JSON_DOCUMENT.match(head):
@@ -74,18 +83,21 @@ def _check_jsonl(path: str, settings: InputSettings) -> bool:
             )
         if rows := jsonl.first_rows(file, settings):
             check_fields(path, rows, settings)
-        return codec_of(file) is None
+        return is_plain
 
 
-def _plan_rows(file: storage.FileInfo, settings: InputSettings) -> list[Split]:
-    with storage.open_read(file.path) as stream:
-        table = parquet.open_parquet(stream)
+def checked_row_groups(path: str, settings: InputSettings) -> list[tuple[int, int]]:
+    """The rows and stored bytes of each row group of a file whose columns fit the settings. A damaged file has none."""
+    with open_input(path) as file:
+        table = parquet.open_parquet(file)
         if isinstance(table, Drop):
-            return [Split(file.path, 0, 0, file.size, "parquet")]
-        if rows := parquet.first_rows(table):
-            check_fields(file.path, rows, settings)
-        groups = parquet.row_groups(table)
-    limit = _split_size(file, settings)
+            return []
+        if rows := parquet.telling_rows(table, settings):
+            check_fields(path, rows, settings)
+        return parquet.row_groups(table)
+
+
+def _plan_rows(whole: Split, groups: list[tuple[int, int]], limit: int) -> list[Split]:
     splits: list[Split] = []
     first = 0
     for count, size in groups:
@@ -94,8 +106,8 @@ def _plan_rows(file: storage.FileInfo, settings: InputSettings) -> list[Split]:
         elif count:
             # Within a row group, too, each reader passes over the rows before its own.
             for start, end in _cut(count, min(_PARTS, round(size / limit))):
-                splits.append(Split(file.path, first + start, first + end, size * (end - start) // count, "parquet"))
+                share = size * (end - start) // count
+                splits.append(replace(whole, start=first + start, end=first + end, size=share, last=False))
         first += count
-    last = splits.pop() if splits else Split(file.path, 0, 0, 0, "parquet")
-    others = [replace(split, last=False) for split in splits]
-    return [*others, replace(last, size=max(0, file.size - sum(split.size for split in others)))]
+    last = splits.pop() if splits else replace(whole, end=0)
+    return [*splits, replace(last, size=max(0, whole.size - sum(split.size for split in splits)), last=True)]

@@ -6,9 +6,9 @@ from curation.document import Record
 from curation.reading.archives import read_archive
 from curation.reading.jsonl import read_jsonl
 from curation.reading.model import InputSettings, Items, Skipped, Split
+from curation.reading.opening import open_input
 from curation.reading.parquet import read_parquet
 from curation.reading.single_files import read_single_file
-from fodder_core import storage
 
 _READERS = {"warc": read_archive, "arc": read_archive, "jsonl": read_jsonl, "parquet": read_parquet}
 
@@ -21,15 +21,18 @@ class SplitReader(Iterator[Record | Skipped]):
         self._items = _read(split, settings)
         self.bytes_read = 0
         """How many of the split's stored bytes the items so far stand for. It ends at `split.size`."""
+        self.offset = split.start
+        """Where the last item starts, in the units of `split.start`."""
 
     def __next__(self) -> Record | Skipped:
         split = self._split
         try:
-            item, reached = next(self._items)
+            item, self.offset, reached = next(self._items)
         except StopIteration:
             self.bytes_read = split.size
             raise
-        self.bytes_read = min(split.size, split.size * (reached - split.start) // max(1, split.end - split.start))
+        passed = max(reached, self.offset + 1) - split.start
+        self.bytes_read = min(split.size, split.size * passed // max(1, split.end - split.start))
         return item
 
     def close(self) -> None:
@@ -42,5 +45,5 @@ def read_split(split: Split, settings: InputSettings) -> SplitReader:
 
 
 def _read(split: Split, settings: InputSettings) -> Items:
-    with storage.open_read(split.path) as file:
+    with open_input(split.path) as file:
         yield from _READERS.get(split.format, read_single_file)(file, split, settings)

@@ -3,8 +3,10 @@
 import base64
 import difflib
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
+from urllib.parse import quote
 
 import orjson
 
@@ -16,17 +18,21 @@ from fodder_core.errors import FodderError
 
 Row = dict[str, Any]
 _MAX_LISTED_FIELDS = 30
+_STRAY_BYTE = re.compile(r"[\udc80-\udcff]")
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1f\udc80-\udcff]")
 
 
 def row_to_record(row: Row, position: int, settings: InputSettings) -> Record:
     """Take the known fields out of `row` and carry the rest as metadata."""
     record = Record(position)
     key, url = _find(row, settings.url_field)
-    if isinstance(url, str | None):
-        record.url = _storable(url or "").strip() or None
-        row.pop(key, None)
+    if _is_unusable_url(url):
+        # Without its address, the page would pass every block list.
+        return Record(position, drop=Drop("unusable_url", f"its URL is of type {type(url).__name__}"))
+    record.url = _storable(_decode(url) if isinstance(url, str | bytes) else "").strip() or None
+    row.pop(key, None)
     key, date = _find(row, settings.date_field)
-    record.date = parse_date(date, settings.date_format)
+    record.date = parse_date(_decode(date), settings.date_format)
     if record.date or date is None:
         row.pop(key, None)
     text, html = _take(row, settings.text_field), _take(row, settings.html_field)
@@ -40,26 +46,51 @@ def check_fields(path: str, rows: Sequence[Row], settings: InputSettings) -> Non
     """Refuse a file whose first rows show that the settings don't fit it."""
     path = storage.redact(path)
     names = list(dict.fromkeys(name for row in rows for name in row))
-
-    def present(field: str | None) -> bool:
-        return any(_locate(row, field) for row in rows)
-
-    if not present(settings.text_field) and not present(settings.html_field):
+    if not any(has_content(row, settings) for row in rows):
         is_html = settings.text_field is None or settings.html_field not in ("html", None)
         option = "html_field" if is_html else "text_field"
-        longest = max(names, key=lambda name: sum(len(str(row.get(name, ""))) for row in rows), default="NAME")
+        longest = max(names, key=lambda name: sum(len(str(row.get(name) or "")) for row in rows), default="NAME")
         raise _missing_field(path, getattr(settings, option), names, f"input.{option}={longest}")
     for option, default in (("url_field", "url"), ("date_field", "date")):
         field = getattr(settings, option)
-        if field not in (default, None) and not present(field):
+        if field not in (default, None) and not any(_locate(row, field) for row in rows):
             nearest = difflib.get_close_matches(field, names, n=1) or ["null"]
             raise _missing_field(path, field, names, f"input.{option}={nearest[0]}")
+    urls = [url for row in rows if (url := value_of(row, settings.url_field))]
+    if any(map(_is_unusable_url, urls)) and not any(isinstance(url, str | bytes) for url in urls):
+        inner = f"{settings.url_field}.{next(iter(urls[0]))}" if isinstance(urls[0], dict) else "NAME"
+        raise FodderError(
+            f'In {path}, the field "{settings.url_field}" is of type {type(urls[0]).__name__}, and a URL must be text. '
+            f"Name the right field, as in --set input.url_field={inner}, or try --set input.url_field=null"
+        )
     for row in rows if settings.date_format is None else ():
-        if is_ambiguous(date := _find(row, settings.date_field)[1]):
+        if is_ambiguous(date := _decode(value_of(row, settings.date_field))):
             raise FodderError(
                 f'{path} has the date "{date}", in which either the day or the month may come first. '
                 "Say which, as in --set \"input.date_format='%d/%m/%Y'\", or try --set input.date_field=null"
             )
+
+
+def has_content(row: Row, settings: InputSettings) -> bool:
+    return bool(_locate(row, settings.text_field) or _locate(row, settings.html_field))
+
+
+def value_of(row: Row, field: str | None) -> Any:
+    return _find(row, field)[1]
+
+
+def _is_unusable_url(url: object) -> bool:
+    if isinstance(url, dict):
+        return any(url.values())
+    return bool(url) and not isinstance(url, str | bytes) and url == url  # pandas writes a missing value as NaN.
+
+
+def _decode(value: Any) -> Any:
+    """Impala, Hive and early Spark store text as binary. A URL writes any other byte with a percent sign."""
+    if not isinstance(value, bytes):
+        return value
+    text = value.decode(errors="surrogateescape")
+    return _STRAY_BYTE.sub(lambda stray: quote(stray[0], errors="surrogateescape"), text)
 
 
 def _missing_field(path: str, field: str | None, names: list[str], setting: str) -> FodderError:
@@ -68,7 +99,7 @@ def _missing_field(path: str, field: str | None, names: list[str], setting: str)
 
 
 def _fill_content(record: Record, text: object, html: object, max_bytes: int) -> Drop | None:
-    is_text = html is None or not (text is None or (isinstance(text, str) and not text.strip()))
+    is_text = html is None or not (text is None or (isinstance(text, str | bytes) and not text.strip()))
     content = text if is_text else html
     if not isinstance(content, str | bytes):
         fault = "missing or null" if content is None else f"of type {type(content).__name__}"
@@ -130,4 +161,7 @@ def _to_json(row: Row) -> str:
 
 
 def _spell(value: object) -> str:
-    return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
+    if not isinstance(value, bytes):
+        return str(value)
+    text = value.decode(errors="surrogateescape")  # Text in Base64 would escape redaction.
+    return base64.b64encode(value).decode() if _NOT_TEXT.search(text) else text

@@ -10,7 +10,8 @@ from curation.reading.model import InputSettings, Items, Split, too_large
 
 
 def read_single_file(file: BinaryIO, split: Split, settings: InputSettings) -> Items:
-    yield _to_record(file, split, settings.max_record_bytes), split.end
+    if split.holds(0):
+        yield _to_record(file, split, settings.max_record_bytes), 0, split.end
 
 
 def _to_record(file: BinaryIO, split: Split, max_bytes: int) -> Record:

@@ -17,16 +17,16 @@ def stat(path: str) -> FileInfo:
 
 
 def list_files(folder: str, ancestors: frozenset[str] = frozenset()) -> Iterator[FileInfo]:
-    """Links are followed, unless they lead back to a folder above. A folder that can't be read is an error."""
+    """Links are followed, unless they lead nowhere or back up. A folder that can't be read is an error."""
     real = os.path.realpath(folder)
     if real in ancestors or not os.path.isdir(folder):
         return
     # What another process removes meanwhile, such as its temporary file, is simply not there.
     with suppress(FileNotFoundError), os.scandir(folder) as entries:
         for entry in entries:
-            if entry.is_dir():
+            if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
                 yield from list_files(entry.path, ancestors | {real})
-            elif entry.is_file():
+            elif os.path.isfile(entry) if entry.is_symlink() else entry.is_file():
                 with suppress(FileNotFoundError):
                     yield stat(entry.path)
 

@@ -165,3 +165,32 @@ def test_a_damaged_row_group_costs_its_rows(read):
     content[start : start + 10] = b"\xff" * 10
     assert outcomes(read("a.parquet", bytes(content))) == ["a", "b", "damaged_record", "damaged_record", "e", "f"]
     assert outcomes(read("a.parquet", bytes(content[:-50]))) == ["truncated_file"]
+
+
+BINARY_TYPES = [pa.binary(), pa.large_binary(), pa.binary(19), pa.dictionary(pa.int32(), pa.binary())]
+
+
+@pytest.mark.parametrize("kind", BINARY_TYPES, ids=str)
+def test_known_fields_may_be_stored_as_binary(read, kind):
+    values = {"url": b"http://a.com/caf\xe9/a", "date": b"2024-05-16T07:08:09", "by": b"ann.lee@example.com"}
+    columns = {name: pa.array([value], kind) for name, value in (values | {"text": b"words " * 3 + b"."}).items()}
+    [record] = read("a.parquet", parquet(columns))
+    assert (record.url, record.date, record.text) == ("http://a.com/caf%E9/a", MOMENT, "words words words .")
+    assert json.loads(record.metadata) == {"by": "ann.lee@example.com"}
+
+
+@pytest.mark.parametrize("url", [7, True, ["http://a.com/"], {"href": "http://a.com/"}])
+def test_a_url_that_is_not_text_is_never_taken_for_none(read, url):
+    for name, content in (
+        ("a.jsonl", lines({"text": "a", "url": url})),
+        ("a.parquet", parquet({"text": ["a"], "url": [url]})),
+    ):
+        with pytest.raises(FodderError, match=f'"url" is of type {type(url).__name__}.*input.url_field='):
+            read(name, content)
+    records = read("a.jsonl", lines({"text": "a", "url": "http://b.com/"}, {"text": "b", "url": url}))
+    assert outcomes(records) == ["a", "unusable_url"]
+
+
+def test_a_column_of_missing_urls_from_pandas_is_no_fault(read):
+    [record] = read("a.parquet", parquet({"text": ["a"], "url": [float("nan")]}))
+    assert (record.text, record.url, record.metadata) == ("a", None, None)

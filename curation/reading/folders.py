@@ -1,0 +1,111 @@
+"""The files below a folder that fit a glob, on a disk or in a store, without Fodder's own earlier outputs."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from fnmatch import fnmatchcase
+
+from fodder_core import storage
+from fodder_core.errors import FodderError
+
+MARKER = ".fodder"
+WILDCARD = re.compile(r"[*?[]")
+
+# A training run or an experiment may share its folder with the user's files, so only these names are left out.
+_TRAINING_RUN = {"trained-recipe.json", "run.json", "metrics.jsonl", "report.html", "checkpoints", "model"}
+_EXPERIMENT = {
+    *("experiment.json", "law.json", "recipe.json", "report.html", "runs.csv", "jobs.txt"),
+    *("runs", "tokenizer", "tokens"),
+}
+_JOB_FOLDER = re.compile(r".+-[0-9a-f]{10}")
+
+Glob = tuple[str, ...]
+"""The parts of a glob that are still to match. With none left, all below is taken."""
+
+
+class Folder:
+    """A remote folder is listed once. A local one is entered only where the glob leads."""
+
+    def __init__(self, address: str) -> None:
+        self.address = address.rstrip("/") or "/"
+        self.outputs: list[str] = []
+        """The earlier outputs that `files` has passed over, whole ones first."""
+        self._is_local = storage.is_local(address)
+        self._listed: dict[str, storage.FileInfo] = {}
+        self._children: dict[str, set[str]] = defaultdict(set)
+        for file in [] if self._is_local else storage.list_files(address):
+            self._listed[file.path] = file
+            path = file.path
+            while len(path) > len(self.address):
+                path, _, name = path.rpartition("/")
+                self._children[path].add(name)
+
+    @property
+    def is_output(self) -> bool:
+        return MARKER in self._names(self.address)
+
+    def files(self, glob: Glob = ()) -> list[storage.FileInfo]:
+        return list(self._walk(self.address, {glob}, frozenset()))
+
+    def _walk(self, folder: str, globs: set[Glob], above: frozenset[str]) -> Iterator[storage.FileInfo]:
+        real = os.path.realpath(folder) if self._is_local else folder
+        if real in above:  # A link that leads back up.
+            return
+        names = self._names(folder)
+        written = names if above and MARKER in names else self._written_by_run(folder, names)
+        for name in sorted(names):
+            path = storage.join(folder, name)
+            if not (rest := {after for glob in globs for after in _after(glob, name)}):
+                continue
+            if name in written and not any(glob[:1] == (name,) for glob in globs):
+                self.outputs.insert(0 if MARKER in names else len(self.outputs), folder)
+                continue
+            yield from self._walk(path, rest, above | {real}) if self._is_folder(path) else ()
+            if () in rest and (file := self._file(path)):
+                yield file
+
+    def _written_by_run(self, folder: str, names: Collection[str]) -> Collection[str]:
+        if "trained-recipe.json" in names and "run.json" in names:
+            return _TRAINING_RUN
+        runs = storage.join(folder, "runs")
+        jobs = filter(_JOB_FOLDER.fullmatch, self._names(runs) if "runs" in names else ())
+        return _EXPERIMENT if any("job.json" in self._names(storage.join(runs, job)) for job in jobs) else ()
+
+    def _names(self, folder: str) -> Collection[str]:
+        if not self._is_local:
+            return self._children.get(folder, ())
+        try:
+            return set(os.listdir(folder))
+        except (FileNotFoundError, NotADirectoryError):
+            return ()
+        except OSError as error:
+            raise FodderError(f"Can't read the folder {folder}: {error.strerror}.") from error
+
+    def _is_folder(self, path: str) -> bool:
+        if not self._is_local:
+            return path in self._children
+        if os.path.islink(path) and not os.path.exists(path):
+            raise dangling_link(path)
+        return os.path.isdir(path)
+
+    def _file(self, path: str) -> storage.FileInfo | None:
+        if self._is_local:
+            return storage.stat(path) if os.path.isfile(path) else None
+        return self._listed.get(path)
+
+
+def dangling_link(path: str) -> FodderError:
+    return FodderError(
+        f"{path} is a link to {os.readlink(path)}, which is not there. Restore that, or delete the link."
+    )
+
+
+def _after(glob: Glob, name: str) -> Iterator[Glob]:
+    """What may be left of a glob below `name`. As in a shell, only a dot matches the dot of `.git` or `.DS_Store`."""
+    hidden = name.startswith(".")
+    if not glob or glob[0] == "**":
+        yield from () if hidden or not name else (glob,)
+        yield from _after(glob[1:], name) if glob else ()
+    elif (name == glob[0] or fnmatchcase(name, glob[0])) and (glob[0].startswith(".") or not hidden):
+        yield glob[1:]
