@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from fodder_core.errors import FodderError
+from fodder_core.versioned import check_version
 
 
 def pack_arrays(arrays: Mapping[str, np.ndarray], notes: Mapping[str, Any], version: int) -> bytes:
@@ -26,9 +27,8 @@ def map_arrays(path: str | PathLike[str], version: int) -> tuple[dict[str, np.nd
     try:
         batch = pa.ipc.open_file(pa.memory_map(str(path))).get_batch(0)
     except (OSError, pa.ArrowInvalid) as error:
-        raise FodderError(f"{path} is missing or damaged. Delete the output's work/ folder and run again.") from error
-    if int(batch.schema.metadata[b"format_version"]) != version:
-        raise FodderError(f"{path} was written by another release of Fodder. Use one release on driver and workers.")
+        raise FodderError(f"{path} is missing or damaged. Delete the run's work folder and run again.") from error
+    check_version({"format_version": int(batch.schema.metadata[b"format_version"])}, str(path), version, "array file")
     arrays = {name: batch[name].values.to_numpy() for name in batch.schema.names}
     return arrays, json.loads(batch.schema.metadata[b"notes"])
 

@@ -16,6 +16,7 @@ from curation.safety.list_files import read_list_files
 from curation.safety.settings import SafetySettings
 from fodder_core import storage
 from fodder_core.errors import FodderError
+from fodder_core.versioned import check_version
 
 if TYPE_CHECKING:
     from curation.words import Words
@@ -68,8 +69,7 @@ class DirtyWords:
 
     def __init__(self, compiled: bytes) -> None:
         content = json.loads(compiled)
-        if content["format_version"] != _FORMAT_VERSION:
-            raise FodderError("The dirty-word lists are from another release of Fodder. Use one release everywhere.")
+        check_version(content, "The file of dirty words", _FORMAT_VERSION, "list")
         self._terms: dict[str, dict[str, int]] = content["terms"]
         self._matchers: dict[str, _Matcher] = {}
 

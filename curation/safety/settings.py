@@ -43,7 +43,7 @@ class SafetySettings(Settings):
     """Block lists, opt-outs and dirty words."""
 
     block_lists: OneOrMore = ()
-    """Paths or addresses of lists of domains and URLs: UT1's folder or archive, plain lists, or hosts files."""
+    """Paths or addresses of lists of domains and URLs: UT1, plain lists, tables, hosts files or Adblock lists."""
     allow_lists: OneOrMore = ()
     """Lists in the same formats, whose entries no block list can drop."""
     categories: OneOrMore | None = None

@@ -1,4 +1,6 @@
 import gzip
+import lzma
+import shutil
 import tarfile
 import threading
 from functools import partial
@@ -169,6 +171,141 @@ def test_a_file_that_is_no_list_is_refused(tmp_path, name, content, message):
 
 
 def test_a_compiled_file_of_another_format_is_refused(tmp_path):
-    (tmp_path / "newer").write_bytes(pack_arrays({"blocked": [1]}, {}, version=2))
-    with pytest.raises(FodderError, match="another release"):
+    (tmp_path / "newer").write_bytes(pack_arrays({"blocked": [1]}, {}, version=3))
+    with pytest.raises(FodderError, match="newer Fodder"):
         BlockList(tmp_path / "newer")
+
+
+def blocked_of(blocked, *hosts):
+    return [host for host in hosts if blocked.check(f"http://{host}")]
+
+
+DOMAINS = b"first.example\nnot-ok.example\nlast.example\n"
+CUTS = (DOMAINS[:18], DOMAINS[18:33], DOMAINS[33:])
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {f"domains.{number}": part for number, part in enumerate(CUTS)},
+        {"domains.0.gz": gzip.compress(CUTS[0]), "domains.1.xz": lzma.compress(CUTS[1]), "domains.2": CUTS[2]},
+        {"domains.gz.aa": gzip.compress(DOMAINS, mtime=0)[:20], "domains.gz.ab": gzip.compress(DOMAINS, mtime=0)[20:]},
+    ],
+    ids=["plain", "compressed", "compressed first"],
+)
+def test_the_parts_of_a_file_are_joined_even_in_the_middle_of_a_line(tmp_path, ut1, parts):
+    (ut1 / "adult/domains.gz").unlink()
+    for name, content in parts.items():
+        (ut1 / "adult" / name).write_bytes(content)
+    archives = [shutil.make_archive(str(tmp_path / "mirror"), kind, tmp_path, "blacklists") for kind in ("zip", "tar")]
+    for lists in ([ut1], [ut1 / "adult"], archives[:1], archives[1:], [ut1 / "adult" / name for name in parts]):
+        (tmp_path / "compiled").write_bytes(compile_lists(SafetySettings(block_lists=tuple(map(str, lists)))))
+        blocked = BlockList(tmp_path / "compiled")
+        hosts = ["first.example", "not-ok.example", "last.example"]
+        assert blocked_of(blocked, *hosts, "ok.example", "news.example") == hosts
+    (ut1 / "adult" / min(parts)).unlink()
+    with pytest.raises(FodderError, match="part 0 is missing"):
+        load(tmp_path, block_lists=ut1)
+
+
+def test_no_file_beside_ut1s_is_passed_over_in_silence_and_no_warning_holds_a_path(tmp_path, ut1):
+    (ut1 / "mine.txt").write_text("mine.example\nnot a domain\n")
+    (ut1 / "adult/domains.old").write_text("old.example\n")
+    blocked = load(tmp_path, block_lists=ut1)
+    assert blocked_of(blocked, "mine.example", "old.example") == ["mine.example"]
+    assert [warning.split()[0] for warning in blocked.warnings] == ["Of", "adult/domains.old", "mine.txt:"]
+    assert str(tmp_path) not in str(blocked.warnings)
+    with pytest.raises(FodderError, match="would allow adult too"):
+        load(tmp_path, block_lists=ut1, allow_lists=ut1)
+
+
+HARMLESS_LINES = """
+    ok.com##.banner  ok.com#@#.banner  ok.com#?#div:has(>.ad)  ok.com#$#.ad{top:0}  ok.com#%#window.a=1  ok.com#@$?#a
+    ok.com,a.com##.ad  ok.com##+js(nowebrtc)  ok.com$$script[ad]  ~ok.com##.ad  ##.ad  @@||ok.com^  @@||ok.com^$document
+    ||ok.com^$third-party  ||ok.com^$script,image  ||ok.com^$popup  ||ok.com^$~script  ||ok.com^$badfilter
+    ||ok.com^$document,removeparam=a  ||ok.com^$doc,domain=a.com  ||ok.com^$csp=a  ok.com$script  ||ok.com^*/ads/
+    ||ok.com/*/ads  |https://ok.com/|  ||ok.*^  ||com.  .com.  /ok\\.com/  *$script,domain=ok.com  ok.*  com  ann@ok.com
+    https://ok.com/#!/user/bad  mailto:ann@ok.com  !ok.com  *ok.com
+"""
+
+
+@pytest.mark.parametrize("line", HARMLESS_LINES.split())
+def test_a_line_that_is_not_about_a_whole_site_does_not_block_it(tmp_path, line):
+    for text in (f"{line}\nbad.com\n", f"[Adblock Plus 2.0]\n||bad.com^\n{line}\n"):
+        assert blocked_of(from_text(tmp_path, text), "bad.com", "ok.com", "ok.com/page") == ["bad.com"]
+
+
+BLOCKING_LINES = """
+    ||bad.com^$document  ||bad.com^$all  ||bad.com^$important  ||bad.com^$doc,popup  ||bad.com^|  ||bad.com/  ||bad.com
+    |https://bad.com/a  ||bad.com/a^  *://*.bad.com/*  *://bad.com/*  bad.com/*  bad.com/a*  .com  *.com  ||com^
+"""
+
+
+@pytest.mark.parametrize("line", BLOCKING_LINES.split())
+def test_a_rule_for_whole_pages_blocks_them(tmp_path, line):
+    blocked = from_text(tmp_path, line)
+    assert (blocked_of(blocked, "bad.com/a/b", "ok.org/a/b"), blocked.warnings) == (["bad.com/a/b"], [])
+
+
+def test_an_exception_holds_in_its_own_list_alone(tmp_path):
+    (tmp_path / "lists").mkdir()
+    rules = "||a.com^ @@||ok.a.com^ ||b.com^ ||b.com^$badfilter ||c.com^ @@||c.com^ ||d.com^$important @@||d.com^"
+    (tmp_path / "lists/ads.txt").write_text(rules.replace(" ", "\n"))
+    (tmp_path / "lists/mine.txt").write_text("c.com")
+    blocked = load(tmp_path, block_lists=tmp_path / "lists")
+    assert blocked_of(blocked, "a.com", "ok.a.com", "b.com", "c.com", "d.com") == ["a.com", "c.com", "d.com"]
+    assert blocked.check("http://c.com").detail == "c.com is in mine.txt"
+    assert blocked_of(from_text(tmp_path, "a.com", "@@||ok.a.com^"), "a.com", "ok.a.com") == ["a.com"]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "url,added\nhttps://a.com/bad,2024-01-02\nb.com,2024-01-03\n",
+        "Added;Why;URL\r\n02.01.2024;spam, scam;https://a.com/bad\r\n\r\n;;b.com\r\n",
+        'Takedowns, by URL\nSource,https://ok.link/list\n\n"added","url"\n"today","a.com/bad"\n"a\nb","b.com"\n',
+        '# A feed\n# id,url,url_status,link\n"1","https://a.com/bad","on","https://ok.link/1"\n"2","b.com","on",""\n',
+        "host\turl\treporter\na.com\thttp://a.com/bad\tann@ok.link\nb.com\t\tann@ok.link\n",
+        "Adresse|Datum\na.com/bad|1.2.2024\nb.com|2.2.2024\n",
+        "https://a.com/bad,1/2/2024\nhttps://b.com/,2/2/2024\n",
+        "https://a.com/bad,phishing\nhttps://b.com/,malware\n",
+        "a.com/bad\t2024-01-02 10:00\nb.com\t2024-01-02 11:00\n",
+        "1,a.com/bad\n2,b.com\n",
+        "Our sites\nand some pages\nto block\n\nLink\na.com/bad\nb.com\n",
+    ],
+    ids=range(11),
+)
+def test_a_table_blocks_the_addresses_in_it(tmp_path, table):
+    blocked = from_text(tmp_path, table)
+    assert blocked_of(blocked, "a.com", "a.com/bad", "b.com", "ok.link") == ["a.com/bad", "b.com"]
+    assert (len(blocked), blocked.warnings) == (2, [])
+
+
+def test_a_comma_in_a_url_and_a_tab_in_a_hosts_file_make_no_table(tmp_path):
+    blocked = from_text(tmp_path, "a.pl/news,1,bad.html\na.pl/news,2,bad.html\n")
+    assert blocked_of(blocked, "a.pl/news", "a.pl/news,1,bad.html") == ["a.pl/news,1,bad.html"]
+    assert blocked_of(from_text(tmp_path, "0.0.0.0\ta.com\n0.0.0.0\tb.com\n"), "a.com", "b.com") == ["a.com", "b.com"]
+
+
+@given(st.integers(8, 32), st.integers(0, 31))
+def test_a_network_covers_its_addresses(tmp_path_factory, length, bit):
+    blocked = from_text(tmp_path_factory.mktemp("list"), f"93.184.216.34/{length} ; a comment")
+    other = ".".join(map(str, (0x5DB8D822 ^ 1 << bit).to_bytes(4)))
+    assert bool(blocked.check(f"http://{other}/")) == (bit < 32 - length)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "blocks no page"),
+        ("! Title\nok.com##.banner\n##.ad\n", "blocks no page"),
+        ("url,added\n", "one entry a line"),
+        ("a.com,b.com,c.com\n", "addresses in 3 columns"),
+        ('["a.com","b.com","c.com"]', "one entry a line"),
+        ("address=/a.com/0.0.0.0\n", "one entry a line"),
+        ('url,why\na.com,"spam\nb.com,scam\n', "line 2: a quote"),
+    ],
+)
+def test_a_list_that_would_block_nothing_or_only_a_part_is_refused(tmp_path, text, message):
+    with pytest.raises(FodderError, match=message):
+        from_text(tmp_path, text)
