@@ -35,9 +35,9 @@ def report_pages(index: BenchmarkIndex, path: Path) -> None:
 def report_planted(index: BenchmarkIndex, benchmark: Benchmark) -> None:
     sample = benchmark.examples[:: max(1, len(benchmark.examples) // PLANTED)]
     forms = {
-        "question alone": [example.question for example in sample],
+        "question alone": [example.questions[0] for example in sample],
         "with lettered answers": [
-            example.question + "".join(f"\n({chr(65 + n)}) {answer}" for n, answer in enumerate(example.answers))
+            example.questions[0] + "".join(f"\n({chr(65 + n)}) {answer}" for n, answer in enumerate(example.answers))
             for example in sample
         ],
     }

@@ -10,6 +10,7 @@ import numpy as np
 from curation.array_file import locate
 from curation.decontamination.examples import Example
 from curation.decontamination.grams import REPORT_GRAM, covered_words, hash_grams
+from curation.decontamination.wordings import SHARED_BY
 
 # Words of which the stock phrases of exams are made. They say nothing about which question is asked.
 _STOCK_WORDS = """
@@ -33,8 +34,6 @@ _STOCK_WORDS = """
 """
 _FEWEST_TELLING_WORDS = 2
 _WORD_WEIGHT = 5  # Against 1 for a single character: a variable, a digit, or one of a script without spaces.
-# An 8-gram that this many different examples share is an instruction or a source text, not a question.
-_STOCK_EXAMPLES = 4
 _SHORTEST_STOCK_PASSAGE = 30
 _TEXTS_AT_ONCE = 2000
 
@@ -59,12 +58,14 @@ class Passages:
 
 def find_passages(examples: list[Example]) -> tuple[Passages, np.ndarray]:
     """Return all passages, and the number of each example's first: the whole of it, which its question follows."""
-    texts = _Texts([*ascii_lowercase, *(text for example in examples for text in (example.question, *example.answers))])
-    firsts = (len(ascii_lowercase) + starts_of([1 + len(example.answers) for example in examples])).tolist()
-    wholes = [list(range(first, end)) for first, end in pairwise(firsts)]
-    stock = _stock_grams(texts, wholes)
-    stands_alone = _judge(texts, [whole[:1] for whole in wholes], stock).findable
-    groups = [_forms(whole, alone) for whole, alone in zip(wholes, stands_alone, strict=True)]
+    parts = [[*example.questions, *example.answers] for example in examples]
+    texts = _Texts([*ascii_lowercase, *chain(*parts)])
+    numbers = [list(range(*ends)) for ends in pairwise(len(ascii_lowercase) + starts_of(list(map(len, parts))))]
+    stock = _stock_grams(texts, numbers)
+    questions = [own[: len(example.questions)] for own, example in zip(numbers, examples, strict=True)]
+    asked = list(chain(*questions))
+    stands_alone = dict(zip(asked, _judge(texts, [[number] for number in asked], stock).findable, strict=True))
+    groups = [_forms(first, own[len(first) :], stands_alone) for first, own in zip(questions, numbers, strict=True)]
     return _judge(texts, list(chain(*groups)), stock), starts_of([len(group) for group in groups])
 
 
@@ -81,16 +82,19 @@ def grams_within(words: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.
     return grams, inside
 
 
-def _forms(whole: list[int], stands_alone: bool) -> list[list[int]]:
+def _forms(questions: list[int], answers: list[int], stands_alone: dict[int, bool]) -> list[list[int]]:
     """A question too plain to stand alone is sought with its choices, lettered or not, and with each one of them."""
-    question, *answers = whole
-    if answers and stands_alone:
-        return [whole, [question]]
-    if len(answers) < 2:
-        return [whole]
-    answers = answers[: len(ascii_lowercase)]
-    # The first texts are the letters, so a choice's position is the number of its letter.
-    return [whole, [question, *chain(*enumerate(answers))], *([question, answer] for answer in answers)]
+    whole, choices = [questions[0], *answers], answers[: len(ascii_lowercase)]
+    forms = []
+    for question in questions:
+        if stands_alone[question]:
+            forms.append([question])
+        elif len(answers) > 1:
+            # The first texts are the letters, so a choice's position is the number of its letter.
+            forms += [[question, *chain(*enumerate(choices))], *([question, choice] for choice in choices)]
+        if answers and not stands_alone[question] and question != questions[0]:
+            forms.append([question, *answers])
+    return [whole] if forms == [whole] else [whole, *forms]
 
 
 class _Texts:
@@ -128,7 +132,7 @@ def _stock_grams(texts: _Texts, wholes: list[list[int]]) -> np.ndarray:
     np.add.at(identities, owners[inside], grams[inside])
     once = _first_of_each(grams[inside], identities[owners[inside]])
     different, counts = np.unique(grams[inside][once], return_counts=True)
-    return different[counts >= _STOCK_EXAMPLES]
+    return different[counts >= SHARED_BY]
 
 
 def _judge(texts: _Texts, passages: list[list[int]], stock_grams: np.ndarray) -> Passages:
