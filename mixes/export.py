@@ -1,13 +1,12 @@
 """A recipe as the data configuration of Megatron-LM, GPT-NeoX or OLMo-core, one file for each stage.
 
-All three weigh sequences of equal length, so their weights are shares of tokens, as a recipe's are. They read whole
-files only, so the documents of a source that has just part of a file are copied out.
+All three weigh sequences of equal length, so their weights are shares of tokens, as a recipe's are.
 """
 
 import json
 import math
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,16 +14,22 @@ import yaml
 
 from fodder_core import storage
 from fodder_core.errors import FodderError
-from mixes.documents import Documents, Part
+from fodder_core.locks import hold
+from mixes.export_files import Files, WholeFile, file_name, plan_files, remove_unused_copies, write_copies
+from mixes.freshness import check_fresh
 from mixes.recipe import Recipe, Stage, verify_recipe
 from mixes.stored import absolute
-from mixes.token_files import TokenFile, token_dtype, write_token_file
+from mixes.token_files import token_dtype
 
-_MAX_COPY_TOKENS = 1 << 31
 _MEGATRON_MAX_FILES = 32_766  # Its blend numbers the files with 16 bits.
+_NEOX_MAX_FILES = 254  # Its blend numbers them with 8.
+# deepy.py passes the configuration twice over, in Base64, as one argument, of which Linux allows 128 KiB. This leaves
+# 16 KiB for the model's settings.
+_NEOX_MAX_BYTES = 40_000
 _OLMO = "olmo_core.data.composable"
 
-Files = dict[str, list[TokenFile]]
+Described = tuple[dict[str, Any], str]
+"""A stage's configuration, and what the trainer must be told besides."""
 
 
 @dataclass(frozen=True)
@@ -36,47 +41,48 @@ class Exported:
 
 
 def export_recipe(recipe: Recipe, trainer: str, folder: str) -> list[Exported]:
-    """Write each stage's configuration for one of `TRAINERS` into `folder`, with absolute paths."""
+    """Write each stage's configuration for one of `TRAINERS` into `folder`. The trainers need absolute paths."""
     if trainer not in TRAINERS:
         raise FodderError(f'There is no export for "{trainer}". The choices are: {", ".join(TRAINERS)}.')
+    check_fresh(recipe)
     verify_recipe(recipe)
-    folder, training, validation = absolute(folder), {}, {}
-    for number, (name, source) in enumerate(recipe.sources.items(), 1):
-        prefix = storage.join(folder, "data", f"{number}-{_file_name(name)}")
-        if any(stage.weights.get(name) for stage in recipe.stages):
-            whole = [part.file for part in source.files if part.is_whole_file]
-            training[name] = whole + _copy([part for part in source.files if not part.is_whole_file], prefix, recipe)
-        if source.validation:
-            validation[name] = _copy(source.validation, f"{prefix}-validation", recipe)
-    suffix, describe = TRAINERS[trainer]
-    described = [describe(recipe, stage, training, validation) for stage in recipe.stages]
-    exported = []
+    folder, suffix = absolute(folder), TRAINERS[trainer].suffix
+    copies, described = _fit(recipe, TRAINERS[trainer], folder)
+    exported, texts = [], {}
     for number, (stage, (config, usage)) in enumerate(zip(recipe.stages, described, strict=True), 1):
-        path = storage.join(folder, f"{trainer}-{number}-{_file_name(stage.name)}.{suffix}")
-        text = json.dumps(config, indent=2) if suffix == "json" else yaml.safe_dump(config, sort_keys=False)
-        storage.write_bytes(path, text.encode())
+        path = storage.join(folder, f"{trainer}-{number}-{file_name(stage.name)}.{suffix}")
+        texts[path] = json.dumps(config, indent=2) if suffix == "json" else yaml.safe_dump(config, sort_keys=False)
         exported.append(Exported(stage, path, usage.replace("{path}", path)))
+    with hold(folder):
+        with write_copies(copies, folder, recipe.tokenizer.vocab_size), ExitStack() as configurations:
+            for path, text in texts.items():  # None replaces an earlier one until all are written.
+                file = configurations.enter_context(storage.publish(path))
+                file.write(text.encode())
+                file.flush()
+        with suppress(FodderError, OSError):  # The export is finished, and the next one tries again.
+            remove_unused_copies(copies, folder)
     return exported
 
 
-def _file_name(name: str) -> str:
-    return re.sub(r"[^\w-]+", "-", name)[:60]
-
-
-def _copy(parts: list[Part], prefix: str, recipe: Recipe) -> list[TokenFile]:
-    return [
-        write_token_file(f"{prefix}-{number:05}", Documents(batch), recipe.tokenizer.vocab_size)
-        for number, batch in enumerate(_batches(parts))
-    ]
-
-
-def _batches(parts: list[Part]) -> Iterator[list[Part]]:
-    start = tokens = 0
-    for stop, part in enumerate(parts, 1):
-        tokens += part.tokens
-        if tokens >= _MAX_COPY_TOKENS or stop == len(parts):
-            yield parts[start:stop]
-            start, tokens = stop, 0
+def _fit(recipe: Recipe, trainer: "_Trainer", folder: str) -> tuple[list[WholeFile], list[Described]]:
+    """Join ever larger files of each source, until the trainer can take the blend of every stage."""
+    largest = max(sum(part.tokens for part in source.files + source.validation) for source in recipe.sources.values())
+    fewest_tokens = 1
+    while True:
+        training, validation = plan_files(recipe, folder, fewest_tokens)
+        described = [trainer.describe(recipe, stage, training, validation) for stage in recipe.stages]
+        crowded = [
+            stage for stage, (config, _) in zip(recipe.stages, described, strict=True) if not trainer.fits(config)
+        ]
+        if not crowded:
+            files = (file for side in (training, validation) for of_source in side.values() for file in of_source)
+            return [file for file in files if file.copied_from], described
+        if fewest_tokens > largest:
+            raise FodderError(
+                f'The stage "{crowded[0].name}" has {len(crowded[0].mix):,} sources, and {trainer.limit}. '
+                "Plan with fewer sources."
+            )
+        fewest_tokens *= 2
 
 
 def _blend(stage: Stage, files: Files) -> list[tuple[float, str]]:
@@ -90,13 +96,8 @@ def _blend(stage: Stage, files: Files) -> list[tuple[float, str]]:
     ]
 
 
-def _megatron(recipe: Recipe, stage: Stage, training: Files, validation: Files) -> tuple[dict[str, Any], str]:
+def _megatron(recipe: Recipe, stage: Stage, training: Files, validation: Files) -> Described:
     blends = {"train": _blend(stage, training), "valid": _blend(stage, validation), "test": []}
-    if len(blends["train"]) > _MEGATRON_MAX_FILES:
-        raise FodderError(
-            f'The stage "{stage.name}" has {len(blends["train"]):,} token files, and Megatron-LM blends at most '
-            f"{_MEGATRON_MAX_FILES:,}. Tokenize into fewer, with a larger task_bytes."
-        )
     config = {split: [str(item) for pair in blend for item in pair] or None for split, blend in blends.items()}
     return config, (
         f"--per-split-data-args-path {{path}} --seq-length {stage.sequence_length} "
@@ -105,7 +106,7 @@ def _megatron(recipe: Recipe, stage: Stage, training: Files, validation: Files) 
     )
 
 
-def _neox(recipe: Recipe, stage: Stage, training: Files, validation: Files) -> tuple[dict[str, Any], str]:
+def _neox(recipe: Recipe, stage: Stage, training: Files, validation: Files) -> Described:
     held_out = _blend(stage, validation)
     if not held_out:
         raise FodderError(f'GPT-NeoX needs validation files, and no source of the stage "{stage.name}" has any.')
@@ -120,7 +121,7 @@ def _neox(recipe: Recipe, stage: Stage, training: Files, validation: Files) -> t
     )
 
 
-def _olmo(recipe: Recipe, stage: Stage, training: Files, validation: Files) -> tuple[dict[str, Any], str]:
+def _olmo(recipe: Recipe, stage: Stage, training: Files, validation: Files) -> Described:
     # Not its SourceMixtureDatasetConfig, which cuts or pads each document to one sequence and so weighs documents.
     specs = [_olmo_spec(recipe, stage, name, training[name]) for name, weight in stage.weights.items() if weight]
     config = {
@@ -133,7 +134,7 @@ def _olmo(recipe: Recipe, stage: Stage, training: Files, validation: Files) -> t
     return config, f'{_OLMO}.MixingInstanceSourceConfig.from_file("{{path}}").build(work_dir)'
 
 
-def _olmo_spec(recipe: Recipe, stage: Stage, name: str, files: list[TokenFile]) -> dict[str, Any]:
+def _olmo_spec(recipe: Recipe, stage: Stage, name: str, files: list[WholeFile]) -> dict[str, Any]:
     tokenizer, draw = recipe.tokenizer, stage.mix[name]
     sequences = sum(file.tokens for file in files) // stage.sequence_length
     if not sequences:
@@ -147,7 +148,6 @@ def _olmo_spec(recipe: Recipe, stage: Stage, name: str, files: list[TokenFile]) 
             "vocab_size": tokenizer.vocab_size,
             "eos_token_id": tokenizer.eos_id,
             "pad_token_id": tokenizer.eos_id,
-            "identifier": tokenizer.path,
         },
         "dtype": f"uint{8 * token_dtype(tokenizer.vocab_size).itemsize}",
         "source_group_size": -1,
@@ -166,8 +166,32 @@ def _olmo_spec(recipe: Recipe, stage: Stage, name: str, files: list[TokenFile]) 
     }
 
 
-TRAINERS: dict[str, tuple[str, Callable[[Recipe, Stage, Files, Files], tuple[dict[str, Any], str]]]] = {
-    "megatron": ("json", _megatron),
-    "neox": ("yml", _neox),
-    "olmo": ("json", _olmo),
+def _megatron_fits(config: dict[str, Any]) -> bool:
+    return all(len(blend or []) <= 2 * _MEGATRON_MAX_FILES for blend in config.values())
+
+
+def _neox_fits(config: dict[str, Any]) -> bool:
+    most = max(len(config["train_data_paths"]), len(config["valid_data_paths"]))
+    return most <= _NEOX_MAX_FILES and len(json.dumps(config)) <= _NEOX_MAX_BYTES
+
+
+@dataclass(frozen=True)
+class _Trainer:
+    suffix: str
+    describe: Callable[[Recipe, Stage, Files, Files], Described]
+    fits: Callable[[dict[str, Any]], bool] = lambda config: True
+    limit: str = ""
+
+
+TRAINERS = {
+    "megatron": _Trainer(
+        "json", _megatron, _megatron_fits, f"Megatron-LM blends at most {_MEGATRON_MAX_FILES:,} files"
+    ),
+    "neox": _Trainer(
+        "yml",
+        _neox,
+        _neox_fits,
+        f"GPT-NeoX takes at most {_NEOX_MAX_FILES} files, in a configuration of {_NEOX_MAX_BYTES:,} bytes",
+    ),
+    "olmo": _Trainer("json", _olmo),
 }

@@ -1,7 +1,8 @@
 """Token files in Megatron's indexed format: `PREFIX.bin` holds the tokens, and `PREFIX.idx` says where documents start.
 
-The layout is that of `megatron.core.datasets.indexed_dataset`, with one sequence to a document. Validation files also
-have `PREFIX.bytes`, the UTF-8 size of each document's text, which bits per byte needs.
+The layout is that of `megatron.core.datasets.indexed_dataset`, with one sequence to a document. `PREFIX.hashes` has a
+hash of each document, by which copies are found without reading the tokens. Validation files also have `PREFIX.bytes`,
+the UTF-8 size of each document's text, which bits per byte needs.
 """
 
 import hashlib
@@ -9,6 +10,7 @@ import struct
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import xxhash
 from pydantic import BaseModel, ConfigDict, Field
 
 from fodder_core import storage
@@ -18,6 +20,9 @@ _MAGIC = b"MMIDIDX\x00\x00"
 _HEADER = struct.Struct("<9sQBQQ")
 _DTYPES: dict[int, np.dtype] = {4: np.dtype("<i4"), 8: np.dtype("<u2")}
 _TEXT_BYTES = np.dtype("<u4")
+_HASH = np.dtype("<u8")
+
+SUFFIXES = ("bin", "idx", "hashes", "bytes")
 
 
 class TokenFile(BaseModel):
@@ -42,16 +47,18 @@ def write_token_file(
     prefix: str, documents: Iterable[np.ndarray], vocab_size: int, text_bytes: Sequence[int] | None = None
 ) -> TokenFile:
     """Write at least one document, each already ending in the end-of-document token."""
-    dtype, digest, sizes = token_dtype(vocab_size), hashlib.sha256(), []
+    dtype, digest, sizes, hashes = token_dtype(vocab_size), hashlib.sha256(), [], []
     with storage.publish(f"{prefix}.bin") as file:
         for document in documents:
             content = np.asarray(document, dtype).tobytes()
             file.write(content)
             digest.update(content)
             sizes.append(len(document))
+            hashes.append(xxhash.xxh3_64_intdigest(content))
     index = _encode_index(np.array(sizes, "<i4"), dtype)
     digest.update(index)
     storage.write_bytes(f"{prefix}.idx", index)
+    storage.write_bytes(f"{prefix}.hashes", np.array(hashes, _HASH).tobytes())
     if text_bytes is not None:
         storage.write_bytes(f"{prefix}.bytes", np.array(text_bytes, _TEXT_BYTES).tobytes())
     return TokenFile(path=prefix, documents=len(sizes), tokens=sum(sizes), sha256=digest.hexdigest())
@@ -114,6 +121,15 @@ def _map(address: str) -> np.ndarray:
         return np.empty(0, np.uint8)
     # A plain view, because slicing the memmap subclass is several times slower.
     return np.asarray(np.memmap(path, np.uint8, "r"))
+
+
+def document_hashes(file: TokenFile) -> np.ndarray:
+    """A hash of each document's tokens. Files that have no `.hashes`, as those of version 1, are read whole."""
+    address = f"{file.path}.hashes"
+    if storage.is_file(address) and len(content := storage.read_bytes(address)) == file.documents * _HASH.itemsize:
+        return np.frombuffer(content, _HASH)
+    reader = TokenReader(file.path)
+    return np.fromiter((xxhash.xxh3_64_intdigest(reader[at].data) for at in range(len(reader))), _HASH)
 
 
 def checksum(prefix: str) -> str:

@@ -1,6 +1,8 @@
 """The tests against a trainer's own reader run where that trainer is installed."""
 
+import base64
 import json
+import os
 from collections import Counter
 from pathlib import Path
 
@@ -9,13 +11,14 @@ import pytest
 import yaml
 
 from fodder_core.errors import FodderError
-from mixes.documents import Documents
+from mixes import export
+from mixes.documents import Documents, Part
 from mixes.export import export_recipe
 from mixes.plan import Plan
 from mixes.recipe import save_recipe
 from mixes.selection import Cell
 from mixes.staging import plan_recipe
-from mixes.token_files import TokenReader
+from mixes.token_files import TokenReader, write_token_file
 from tests.mixes.inventories import make_inventory
 
 CELLS = {
@@ -78,6 +81,63 @@ def test_olmos_files_are_plain_arrays_of_the_stated_type(recipe, tmp_path):
         tokens = np.concatenate([np.fromfile(path, source["dtype"]) for path in source["source_paths"]])
         assert tokens.tolist() == np.concatenate(list(Documents(recipe.sources[spec["label"]].files))).tolist()
         assert spec["max_repetition_factor"] >= recipe.stages[0].mix[spec["label"]].epochs
+
+
+def split_into_files(recipe, folder):
+    """The same recipe, with each document in a file of its own."""
+    sources = {}
+    for number, (name, source) in enumerate(recipe.sources.items()):
+        documents = enumerate(Documents(source.files))
+        files = [write_token_file(f"{folder}/{number}-{at}", [document], 1000) for at, document in documents]
+        parts = [Part(file=file, ranges=[(0, 1)], tokens=file.tokens) for file in files]
+        sources[name] = source.model_copy(update={"files": parts})
+    return recipe.model_copy(update={"sources": sources})
+
+
+@pytest.mark.parametrize(("documents", "folder"), [(255, "t"), (200, "t" * 200)])
+def test_neox_gets_no_more_files_than_its_blend_and_its_command_line_take(tmp_path, documents, folder):
+    cells = {Cell("web", "general"): documents - 5, Cell("web", "code"): 5}
+    plan = Plan(sequence_length=100, mix="general=75,code=25")
+    recipe = split_into_files(plan_recipe(make_inventory(tmp_path / "tokens", cells), plan), tmp_path / folder)
+    text = Path(export_recipe(recipe, "neox", f"{tmp_path}/out")[0].path).read_text()
+    config = yaml.safe_load(text)
+    assert len(config["train_data_paths"]) < 255
+    assert len(base64.b64encode(json.dumps(config | {"config_files": text}).encode())) < 128 << 10
+    assert shares_of(config["train_data_weights"], config["train_data_paths"]) == pytest.approx({1: 0.75, 2: 0.25})
+    assert sum(len(TokenReader(path)) for path in config["train_data_paths"]) == documents
+
+
+def test_megatrons_files_are_joined_too_and_too_many_sources_are_refused(tmp_path, monkeypatch):
+    plan = Plan(sequence_length=100, mix="natural")
+    recipe = split_into_files(plan_recipe(make_inventory(tmp_path / "tokens", CELLS), plan), tmp_path)
+    monkeypatch.setattr(export, "_MEGATRON_MAX_FILES", 2)
+    blend = json.loads(Path(export_recipe(recipe, "megatron", f"{tmp_path}/out")[0].path).read_text())["train"]
+    assert [len(TokenReader(path)) for path in blend[1::2]] == [200, 40]
+    monkeypatch.setattr(export, "_MEGATRON_MAX_FILES", 1)
+    with pytest.raises(FodderError, match="has 2 sources, and Megatron-LM blends at most"):
+        export_recipe(recipe, "megatron", f"{tmp_path}/refused")
+    assert not (tmp_path / "refused").exists()
+
+
+def test_an_export_that_fails_leaves_the_earlier_one_and_one_that_ends_leaves_nothing_of_it(recipe, tmp_path):
+    def contents():
+        return {path: path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file()}
+
+    export_recipe(recipe, "olmo", f"{tmp_path}/out")
+    before = contents()
+    sources = {name: source.limited_to(1000) for name, source in recipe.sources.items()}
+    smaller = recipe.model_copy(update={"sources": sources})
+    too_long = [stage.model_copy(update={"sequence_length": 2000}) for stage in recipe.stages]
+    with pytest.raises(FodderError, match="shorter than one sequence"):
+        export_recipe(smaller.model_copy(update={"stages": too_long}), "olmo", f"{tmp_path}/out")
+    (tmp_path / "out" / "olmo-2-last.json").mkdir()
+    blocked = [recipe.stages[0], recipe.stages[1].model_copy(update={"name": "last"})]
+    with pytest.raises(IsADirectoryError):
+        export_recipe(smaller.model_copy(update={"stages": blocked}), "olmo", f"{tmp_path}/out")
+    assert contents() == before
+    for folder in ("out", "fresh"):
+        export_recipe(smaller, "olmo", f"{tmp_path}/{folder}")
+    assert sorted(os.listdir(tmp_path / "out" / "data")) == sorted(os.listdir(tmp_path / "fresh" / "data"))
 
 
 def test_an_unknown_trainer_is_refused(recipe, tmp_path):
