@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from mixes.tokenizer import DEFAULT_TOKENIZER, Encoder, load_tokenizer
+from mixes.tokenizer import Encoder, load_tokenizer
 from tools.data import DATA
 
 SETS = {
@@ -25,16 +25,17 @@ BATCH = 250
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=DATA)
-    parser.add_argument("--tokenizer", default=DEFAULT_TOKENIZER)
+    parser.add_argument("--tokenizer")
     options = parser.parse_args()
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
-    print(f"One core of {platform.machine()}, {options.tokenizer}, CPU time, starting with an empty cache")
+    tokenizer = options.tokenizer or "the default tokenizer"
+    print(f"One core of {platform.machine()}, {tokenizer}, CPU time, starting with an empty cache")
     for name, paths in SETS.items():
         tables = [pq.read_table(options.data / "labelled" / path, columns=["text"]) for path in paths]
         compare(name, [text for table in tables for text in table["text"].to_pylist()], options.tokenizer)
 
 
-def compare(name: str, texts: list[str], tokenizer: str) -> None:
+def compare(name: str, texts: list[str], tokenizer: str | None) -> None:
     loaded = load_tokenizer(tokenizer)
     with tempfile.TemporaryDirectory() as folder:
         library, encoder = loaded.build(), Encoder(loaded.save(folder))

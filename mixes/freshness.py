@@ -12,7 +12,7 @@ import shlex
 from fodder_core import storage
 from fodder_core.errors import FodderError
 from fodder_core.manifest import MANIFEST_NAME, Manifest, read_manifest
-from mixes.inventory_file import InventoryFile, Origin, current_inventory, earlier_inventories, read_inventory_file
+from mixes.inventory_file import INVENTORY_NAME, InventoryFile, Origin, earlier_inventories, readable_inventory
 from mixes.recipe import Recipe
 from mixes.stored import absolute
 
@@ -36,7 +36,7 @@ def check_fresh(recipe: Recipe) -> None:
         for part in source.files + source.validation:
             by_folder.setdefault(posixpath.dirname(posixpath.dirname(part.file.path)), set()).add(part.file.sha256)
     for folder, checksums in by_folder.items():
-        if current := current_inventory(folder):
+        if current := readable_inventory(storage.join(folder, INVENTORY_NAME)):
             _check_files(checksums, current, folder)
 
 
@@ -44,7 +44,7 @@ def _check_files(checksums: set[str], current: InventoryFile, folder: str) -> No
     """A file is fresh if any inventory that lists it is, since a change leaves many files as they were."""
     inventories = [current]
     if checksums - {file.sha256 for file in current.files}:
-        inventories += map(read_inventory_file, earlier_inventories(folder))
+        inventories += filter(None, map(readable_inventory, earlier_inventories(folder)))
     stale: dict[str, str] = {}
     fresh: set[str] = set()
     for inventory in inventories:

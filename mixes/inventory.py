@@ -5,11 +5,14 @@ row for each run of one cell in one file. `inventory.json` has the totals.
 """
 
 import difflib
+import hashlib
 import io
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,11 +21,18 @@ from fodder_core import storage
 from fodder_core.errors import FodderError
 from mixes.documents import Part, merge_ranges
 from mixes.freshness import check_inventory_fresh
-from mixes.inventory_file import INVENTORY_NAME, CellCount, InventoryFile, read_inventory_file
+from mixes.inventory_file import (
+    INVENTORY_NAME,
+    CellCount,
+    InventoryFile,
+    Origin,
+    read_inventory_file,
+    write_inventory_file,
+)
+from mixes.overlap import without_held_out_copies
 from mixes.recipe import Source, TokenizerInfo
 from mixes.selection import Cell, Dimension, Selection
-from mixes.stored import save_json
-from mixes.token_files import TokenFile
+from mixes.token_files import TokenFile, token_dtype
 
 SEGMENTS_NAME = "segments.npy"
 DEFAULT_FOLDER = "tokens"
@@ -50,6 +60,8 @@ class Inventory:
     segments: np.ndarray
     left_out: dict[str, int]
     warnings: list[str]
+    notes: tuple[str, ...] = ()
+    """What a recipe should say of it."""
 
     def counts(self, of: str = "tokens", held_out: bool = False) -> np.ndarray:
         """Each cell's `tokens` or `documents`, for training or for validation."""
@@ -153,11 +165,10 @@ def build_inventory(
     return Inventory(tokenizer, list(numbers), files, np.concatenate(segments), dict(left_out or {}), list(warnings))
 
 
-def save_inventory(inventory: Inventory, folder: str) -> None:
-    segments_path = storage.join(folder, SEGMENTS_NAME)
-    content = io.BytesIO()
-    np.save(content, inventory.segments)
-    storage.write_bytes(segments_path, content.getvalue())
+def save_inventory(inventory: Inventory, folder: str, inputs: Sequence[Origin] = ()) -> None:
+    """Writing `inventory.json` is the one step that replaces an earlier inventory."""
+    segments = io.BytesIO()
+    np.save(segments, inventory.segments)
     columns = [inventory.counts(of, held_out).tolist() for held_out in (False, True) for of in ("documents", "tokens")]
     cells = [
         CellCount(**dict(zip(CellCount.model_fields, (*cell, *counts), strict=True)))
@@ -165,54 +176,99 @@ def save_inventory(inventory: Inventory, folder: str) -> None:
     ]
     stored = InventoryFile(
         tokenizer=inventory.tokenizer,
+        inputs=list(inputs),
         left_out=inventory.left_out,
         warnings=inventory.warnings,
-        segments_sha256=storage.sha256(segments_path),
+        segments_sha256=hashlib.sha256(segments.getvalue()).hexdigest(),
         cells=cells,
         files=inventory.files,
     )
-    save_json(stored, storage.join(folder, INVENTORY_NAME))
+    final, pending = _segments_places(stored, folder)
+    storage.write_bytes(pending, segments.getvalue())
+    write_inventory_file(stored, folder)
+    with suppress(FodderError, OSError):  # Readers find the segments in either place.
+        storage.write_bytes(final, segments.getvalue())
+        storage.remove(pending)
+
+
+def _segments_places(stored: InventoryFile, folder: str) -> list[str]:
+    return [storage.join(folder, name) for name in (SEGMENTS_NAME, f"segments-{stored.segments_sha256[:16]}.npy")]
 
 
 def load_inventory(*folders: str) -> Inventory:
-    """Read the outputs of one or more runs of `fodder tokenize` with the same tokenizer, as one inventory."""
-    inventories = [_load_one(str(folder)) for folder in folders]
-    first = inventories[0].tokenizer
-    for folder, inventory in zip(folders, inventories, strict=True):
-        if (inventory.tokenizer.sha256, inventory.tokenizer.eos_id) != (first.sha256, first.eos_id):
-            raise FodderError(f"{folders[0]} and {folder} have different tokenizers. Tokenize both with one.")
-    return _combine(inventories)
+    """Read outputs of `fodder tokenize` as one inventory to plan from. Stale tokens are refused.
+
+    What any of the folders holds out is left out of the training documents of all.
+    """
+    places = [find_token_folder(str(folder)) for folder in folders]
+    stored = [read_inventory_file(storage.join(place, INVENTORY_NAME)) for place in places]
+    for one, place in zip(stored, places, strict=True):
+        check_inventory_fresh(one, place)
+    inventories = list(map(_load_one, stored, places))
+    inventory = _combine(inventories, _common_tokenizer(inventories, places))
+    if len(stored) > 1 or (stored[0].format_version == 1 and storage.exists(f"{inventory.files[0].path}.bin")):
+        segments, copies = without_held_out_copies(inventory.files, inventory.segments)
+        if copies:
+            note = f"{copies:,} training documents are copies of validation documents, and are left out."
+            return replace(inventory, segments=segments, notes=(note,))
+    return inventory
 
 
-def _load_one(folder: str) -> Inventory:
-    folder = folder.removesuffix(INVENTORY_NAME) or "."
-    places = (folder, storage.join(folder, DEFAULT_FOLDER))
-    found = next((place for place in places if storage.exists(storage.join(place, INVENTORY_NAME))), None)
-    if found is None:
-        raise FodderError(f"{folder} has no {INVENTORY_NAME}, so it is not a finished output of `fodder tokenize`.")
-    stored = read_inventory_file(storage.join(found, INVENTORY_NAME))
-    check_inventory_fresh(stored, found)
-    segments_path = storage.join(found, SEGMENTS_NAME)
-    if storage.sha256(segments_path) != stored.segments_sha256:
-        raise FodderError(f"{segments_path} does not belong to its {INVENTORY_NAME}. Run `fodder tokenize` again.")
-    segments = np.load(io.BytesIO(storage.read_bytes(segments_path)), allow_pickle=False)
+def find_token_folder(address: str) -> str:
+    """From a token folder, its inventory, or the curated folder that it lies in."""
+    folder = address.removesuffix(INVENTORY_NAME) or "."
+    for place in (folder, storage.join(folder, DEFAULT_FOLDER)):
+        if storage.exists(storage.join(place, INVENTORY_NAME)):
+            return place
+    raise FodderError(f"{folder} has no {INVENTORY_NAME}, so it is not a finished output of `fodder tokenize`.")
+
+
+def _load_one(stored: InventoryFile, folder: str) -> Inventory:
+    places = _segments_places(stored, folder)
+    contents = map(storage.read_bytes, filter(storage.is_file, places))
+    content = next((found for found in contents if hashlib.sha256(found).hexdigest() == stored.segments_sha256), None)
+    if content is None:
+        raise FodderError(f"{places[0]} does not belong to its {INVENTORY_NAME}. Run `fodder tokenize` again.")
+    segments = np.load(io.BytesIO(content), allow_pickle=False)
     cells = [Cell(*(getattr(count, name) for name in Cell._fields)) for count in stored.cells]
     return Inventory(stored.tokenizer, cells, stored.files, segments, stored.left_out, stored.warnings)
 
 
-def _combine(inventories: Sequence[Inventory]) -> Inventory:
+def _common_tokenizer(inventories: Sequence[Inventory], folders: Sequence[str]) -> TokenizerInfo:
+    tokenizers = [inventory.tokenizer for inventory in inventories]
+    largest = max(tokenizers, key=attrgetter("vocab_size"))
+    for folder, tokenizer in zip(folders, tokenizers, strict=True):
+        if tokenizer.eos_id != largest.eos_id or not _reads_as(tokenizer, largest):
+            other = folders[tokenizers.index(largest)]
+            raise FodderError(f"{other} and {folder} have different tokenizers. Tokenize both with one.")
+    return largest
+
+
+def _reads_as(tokenizer: TokenizerInfo, other: TokenizerInfo) -> bool:
+    """Whether the two are the same, but for bytes that the first lacks. The default is so related to SmolLM2's."""
+    if not 0 < other.vocab_size - tokenizer.vocab_size < 256:
+        return tokenizer.sha256 == other.sha256
+    from mixes.round_trips import with_every_byte
+
+    completed = with_every_byte(storage.read_bytes(tokenizer.file).decode()).encode()
+    is_as_wide = token_dtype(tokenizer.vocab_size) == token_dtype(other.vocab_size)
+    return is_as_wide and hashlib.sha256(completed).hexdigest() == other.sha256
+
+
+def _combine(inventories: Sequence[Inventory], tokenizer: TokenizerInfo) -> Inventory:
     numbers: dict[Cell, int] = {}
     files: list[TokenFile] = []
-    segments, left_out = [], Counter[str]()
+    segments, left_out, trained_on = [], Counter[str](), set[str]()
     for inventory in inventories:
-        if twice := {file.sha256 for file in files} & {file.sha256 for file in inventory.files}:
-            path = next(file.path for file in inventory.files if file.sha256 in twice)
-            raise FodderError(f"The tokens of {path} are given twice, and would count as unique. Name them once.")
         rows = inventory.segments.copy()
+        training = [inventory.files[number] for number in np.unique(rows["file"][~rows["held_out"]])]
+        if twice := next((file.path for file in training if file.sha256 in trained_on), None):
+            raise FodderError(f"The tokens of {twice} are given twice, and would count as unique. Name them once.")
+        trained_on.update(file.sha256 for file in training)
         rows["cell"] = np.array([numbers.setdefault(cell, len(numbers)) for cell in inventory.cells])[rows["cell"]]
         rows["file"] += len(files)
         segments.append(rows)
         files += inventory.files
         left_out.update(inventory.left_out)
     warnings = [warning for inventory in inventories for warning in inventory.warnings]
-    return Inventory(inventories[0].tokenizer, list(numbers), files, np.concatenate(segments), dict(left_out), warnings)
+    return Inventory(tokenizer, list(numbers), files, np.concatenate(segments), dict(left_out), warnings)

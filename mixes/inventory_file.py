@@ -1,15 +1,20 @@
 """The format of `inventory.json`."""
 
+import hashlib
+import json
+
 from pydantic import Field
 
 from fodder_core import storage
+from fodder_core.errors import FodderError
 from mixes.recipe import TokenizerInfo
-from mixes.stored import Stored, load_json
+from mixes.stored import Stored, load_json, save_json
 from mixes.token_files import TokenFile
 
 FORMAT_VERSION = 2
 """Version 1 has no `inputs`, and its training files may hold copies of its validation text."""
 INVENTORY_NAME = "inventory.json"
+_EARLIER_FOLDER = "earlier"
 
 
 class CellCount(Stored):
@@ -59,12 +64,29 @@ def read_inventory_file(address: str) -> InventoryFile:
     return load_json(InventoryFile, address, FORMAT_VERSION, "inventory")
 
 
-def current_inventory(folder: str) -> InventoryFile | None:
-    address = storage.join(folder, INVENTORY_NAME)
-    return read_inventory_file(address) if storage.exists(address) else None
+def readable_inventory(address: str) -> InventoryFile | None:
+    try:
+        return read_inventory_file(address)
+    except FodderError:
+        return None
 
 
 def earlier_inventories(folder: str) -> list[str]:
     """The addresses of the inventories that reruns replaced. They say where the files of older recipes came from."""
-    names = {file.path.rpartition("/")[2] for file in storage.list_files(storage.join(folder, "earlier"))}
-    return [storage.join(folder, "earlier", name) for name in sorted(names) if name.endswith(".json")]
+    files = storage.list_files(storage.join(folder, _EARLIER_FOLDER))
+    return [file.path for file in files if file.path.endswith(".json")]
+
+
+def write_inventory_file(inventory: InventoryFile, folder: str) -> None:
+    """The one that it replaces is kept, if that names other files."""
+    earlier = readable_inventory(storage.join(folder, INVENTORY_NAME))
+    if earlier and (names := _file_names(earlier)) - _file_names(inventory):
+        listing = [sorted(names), [origin.corpus_sha256 for origin in earlier.inputs]]
+        name = hashlib.sha256(json.dumps(listing).encode()).hexdigest()[:16]
+        # The warnings of version 1 have local paths.
+        save_json(earlier.model_copy(update={"warnings": []}), storage.join(folder, _EARLIER_FOLDER, f"{name}.json"))
+    save_json(inventory, storage.join(folder, INVENTORY_NAME))
+
+
+def _file_names(inventory: InventoryFile) -> set[str]:
+    return {storage.name(inventory.tokenizer.path), *(storage.name(file.path) for file in inventory.files)}

@@ -48,7 +48,7 @@ def plan_recipe(inventory: Inventory, plan: Plan) -> Recipe:
 class _Planner:
     def __init__(self, inventory: Inventory, plan: Plan) -> None:
         self.inventory, self.plan = inventory, plan
-        self.notes: list[str] = []
+        self.notes = list(inventory.notes)
         inventory.check_names("topic", plan.downsample_topics)
         factors = {topic.casefold(): factor for topic, factor in plan.downsample_topics.items()}
         self.factors = np.array([factors.get((cell.topic or "unknown").casefold(), 1) for cell in inventory.cells])

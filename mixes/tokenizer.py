@@ -15,12 +15,13 @@ from tokenizers import Tokenizer
 from fodder_core import storage
 from fodder_core.errors import FodderError
 from mixes.recipe import TokenizerInfo
+from mixes.round_trips import first_change, keeps_all_text, with_every_byte
 from mixes.stored import absolute
 from mixes.token_files import token_dtype
 from mixes.word_cache import WordCache, splits_at_words
 
-DEFAULT_TOKENIZER = "HuggingFaceTB/SmolLM2-135M"
-"""Byte-level BPE of 49,152 tokens, under Apache 2.0 and not gated."""
+DEFAULT_BASE = "HuggingFaceTB/SmolLM2-135M"
+"""Byte-level BPE of 49,152 tokens, under Apache 2.0 and not gated. The default adds the eight bytes that it lacks."""
 _DEFAULT_REVISION = "93efa2f097d58c2a74874c7e644dbc9b0cee75a2"
 
 # Before the configured one, because chat models configure the token that ends a turn.
@@ -53,18 +54,26 @@ class LoadedTokenizer:
     def sha256(self) -> str:
         return hashlib.sha256(self.content.encode()).hexdigest()
 
+    def with_every_byte(self) -> "LoadedTokenizer":
+        return LoadedTokenizer(with_every_byte(self.content), self.eos_token)
+
     def save(self, folder: str) -> TokenizerInfo:
         """Write a folder that `load_tokenizer` and transformers' `AutoTokenizer` can read."""
         config = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": self.eos_token}
-        storage.write_bytes(storage.join(folder, "tokenizer.json"), self.content.encode())
-        storage.write_bytes(storage.join(folder, "tokenizer_config.json"), json.dumps(config, indent=2).encode())
         vocabulary = self.build().get_vocab()
         size, eos_id = max(vocabulary.values()) + 1, vocabulary[self.eos_token]
+        # `tokenizer.json` makes a folder a tokenizer, so it is written first and appears last.
+        with storage.publish(storage.join(folder, "tokenizer.json")) as file:
+            file.write(self.content.encode())
+            file.flush()
+            storage.write_bytes(storage.join(folder, "tokenizer_config.json"), json.dumps(config, indent=2).encode())
         return TokenizerInfo(path=absolute(folder), sha256=self.sha256, vocab_size=size, eos_id=eos_id)
 
 
-def load_tokenizer(name: str = DEFAULT_TOKENIZER, eos_token: str | None = None) -> LoadedTokenizer:
+def load_tokenizer(name: str | None = None, eos_token: str | None = None) -> LoadedTokenizer:
     """Read a `tokenizer.json`, a folder that holds one, or the tokenizer of a model on the Hugging Face hub."""
+    if name is None:
+        return load_tokenizer(DEFAULT_BASE, eos_token).with_every_byte()
     path, config_path = _locate(name)
     try:
         content = storage.read_bytes(path).decode("utf-8-sig")
@@ -94,7 +103,7 @@ def _locate(name: str) -> tuple[str, str | None]:
 def _download(name: str) -> tuple[str, str | None]:
     from huggingface_hub import errors, hf_hub_download
 
-    revision = _DEFAULT_REVISION if name == DEFAULT_TOKENIZER else None
+    revision = _DEFAULT_REVISION if name == DEFAULT_BASE else None
     try:
         path = hf_hub_download(name, "tokenizer.json", revision=revision)
     except (OSError, ValueError, errors.EntryNotFoundError) as error:
@@ -135,6 +144,7 @@ class Encoder:
         self._eos_id, self._dtype = info.eos_id, token_dtype(info.vocab_size)
         description = json.loads(content)
         self._encode_batch = WordCache(self._tokenizer).encode if splits_at_words(description) else self._encode_whole
+        self._keeps_all_text = keeps_all_text(self._tokenizer, description)
         model = description["model"]
         self._unknown_id = model.get("unk_id", self._tokenizer.token_to_id(model.get("unk_token") or ""))
         special = [id_ for id_, token in self._tokenizer.get_added_tokens_decoder().items() if token.special]
@@ -146,6 +156,12 @@ class Encoder:
         encoded = self._encode_pieces(list(chain.from_iterable(pieces)))
         end = np.array([self._eos_id], self._dtype)
         return [np.concatenate([*islice(encoded, len(of_text)), end]) for of_text in pieces]
+
+    def find_change(self, text: str, document: np.ndarray) -> str | None:
+        """The first character of a text that its document does not decode to, if there is one."""
+        if self._keeps_all_text:
+            return None
+        return first_change(text, self._tokenizer.decode(document[:-1].tolist(), skip_special_tokens=False))
 
     def _encode_pieces(self, pieces: list[str]) -> Iterator[np.ndarray]:
         start = size = 0

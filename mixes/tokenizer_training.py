@@ -9,6 +9,7 @@ from operator import itemgetter
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from fodder_core.errors import FodderError
+from mixes.round_trips import is_byte_level
 from mixes.tokenizer import LoadedTokenizer
 from mixes.word_cache import WORDS_WITH_MARKS
 
@@ -45,21 +46,22 @@ def train_tokenizer(texts: Iterable[str], vocab_size: int) -> LoadedTokenizer:
 def extend_tokenizer(base: LoadedTokenizer, texts: Iterable[str], new_tokens: int) -> LoadedTokenizer:
     """Continue the base's training on `texts`, for up to `new_tokens` tokens. Every old token keeps its id.
 
-    The new merges rank after the old ones, so they only join tokens of the base, and no text gets longer.
+    The new merges rank after the old ones, so they only join tokens of the base, and no text gets longer. The first
+    new tokens are the bytes that the base lacks.
     """
-    tokenizer = base.build()
+    old_size, tokenizer = base.build().get_vocab_size(), base.with_every_byte().build()
     description = json.loads(tokenizer.to_str())
     model = description["model"]
-    if model["type"] != "BPE" or model["end_of_word_suffix"] or "ByteLevel" not in str(description["pre_tokenizer"]):
+    if not is_byte_level(tokenizer, description):
         raise FodderError("Only a byte-level BPE tokenizer, such as Llama 3's or GPT-2's, can be extended.")
     # Special tokens join the model's own vocabulary. Left outside it, they would be renumbered when it grows.
     vocabulary = dict(sorted(tokenizer.get_vocab().items(), key=itemgetter(1)))
-    first_id, old_size = max(vocabulary.values()) + 1, len(vocabulary)
+    unused_ids = max(vocabulary.values()) + 1 - len(vocabulary)
     for left, right in _further_merges(tokenizer, texts, new_tokens):
-        if len(vocabulary) == old_size + new_tokens:
+        if len(vocabulary) >= old_size + new_tokens:
             break
         if left + right not in vocabulary and left in vocabulary and right in vocabulary:
-            vocabulary[left + right] = first_id + len(vocabulary) - old_size
+            vocabulary[left + right] = len(vocabulary) + unused_ids
             model["merges"].append([left, right])
     model["vocab"] = vocabulary
     return LoadedTokenizer(json.dumps(description, ensure_ascii=False), base.eos_token)

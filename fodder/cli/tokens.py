@@ -1,10 +1,13 @@
-"""`fodder tokenize` and `fodder tokenizer`."""
+"""`fodder tokenize`, `fodder prune` and `fodder tokenizer`."""
 
+import shlex
 from collections import Counter
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich import box
+from rich.filesize import decimal
 from rich.table import Column, Table
 
 from fodder.cli.running import RunnerName, Workers, show_progress, split_beam_options
@@ -12,6 +15,7 @@ from fodder.cli.terminal import console, printable, warn
 from fodder_core.errors import FodderError
 
 if TYPE_CHECKING:
+    from fodder_core.storage import FileInfo
     from mixes.inventory import Inventory
     from mixes.tokenizer import LoadedTokenizer
 
@@ -38,8 +42,12 @@ def tokenize(
         str | None, typer.Option(metavar="DIR", help="By default, tokens/ in the first input, if that is curated.")
     ] = None,
     tokenizer: Annotated[
-        str | None, typer.Option(metavar="NAME|PATH", help="A Hugging Face tokenizer. By default, SmolLM2's.")
+        str | None,
+        typer.Option(metavar="NAME|PATH", help="A Hugging Face tokenizer. By default, SmolLM2's with every byte."),
     ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Go on even if inputs of the finished inventory are missing.")
+    ] = False,
     overrides: Overrides = None,
     workers: Workers = None,
     runner: RunnerName = "local",
@@ -48,6 +56,7 @@ def tokenize(
     from fodder_core import storage
     from fodder_core.settings import build_settings
     from mixes.inventory import DEFAULT_FOLDER
+    from mixes.retention import unlisted_files
     from pipelines.runners import Execution
     from pipelines.tokenize import TokenizeSettings, tokenize
     from pipelines.tokenize.inputs import parse_input
@@ -62,9 +71,44 @@ def tokenize(
         output = storage.join(first.address, DEFAULT_FOLDER)
     execution = Execution(runner=runner, workers=workers, beam_options=beam_options)
     with show_progress() as watcher:
-        inventory = tokenize(inputs, output, settings, execution, watcher)
+        inventory = tokenize(inputs, output, settings, execution, watcher, replace)
     _show_inventory(inventory)
+    with suppress(FodderError, OSError):  # The run is finished.
+        if kept := unlisted_files(output):
+            advice = f"To see them, or delete them: fodder prune {shlex.quote(output)}"
+            console.print(printable(f"Kept for older recipes: {_count(kept)}. {advice}"))
     console.print(printable(f"\nWrote {output}. Next: fodder mix plan {output}"))
+
+
+@app.command()
+def prune(
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="An output of `fodder tokenize`.")],
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="RECIPE", help="Spare the files of this recipe. Can be repeated.")
+    ] = None,
+    delete: Annotated[bool, typer.Option("--delete", help="Delete the files. Without it, they are listed.")] = False,
+) -> None:
+    """List or delete the token files and tokenizers that only older recipes need."""
+    from mixes import retention
+    from mixes.recipe import load_recipe
+
+    recipes = [load_recipe(path) for path in keep or []]
+    files = retention.prune(folder, recipes) if delete else retention.unlisted_files(folder, recipes)
+    for file in files:
+        console.print(printable(file.path))
+    if not files:
+        console.print("There is nothing to delete.")
+    elif delete:
+        console.print(f"Deleted {_count(files)}.")
+    else:
+        console.print(
+            f"{_count(files)} would go, and the recipes and checkpoints that need them would stop working. "
+            "Spare a recipe's with --keep RECIPE, and delete the rest with --delete."
+        )
+
+
+def _count(files: list["FileInfo"]) -> str:
+    return f"{len(files):,} files ({decimal(sum(file.size for file in files))})"
 
 
 def _table(first: str, *others: str) -> Table:

@@ -2,14 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from curation.reading import Split, find_inputs, plan_splits
+from curation.reading import InputFile, Split, find_inputs, look_up, plan_splits
 from fodder_core import storage
 from fodder_core.errors import FodderError
-from fodder_core.manifest import MANIFEST_NAME, Shard, read_manifest
+from fodder_core.manifest import MANIFEST_NAME, Manifest, Shard, read_manifest
 from fodder_core.schema import DOMAINS
+from mixes.freshness import corpus_checksum
+from mixes.inventory_file import Origin
 from mixes.stored import absolute
 from pipelines.tokenize.settings import TokenizeSettings
 
@@ -36,9 +39,8 @@ class Task:
     folder: int = 0
     """Which input it comes from."""
     index: int = 0
-    validation_share: float = 0
-    is_first: bool = False
-    """Of its domain and data set. That task sees to it that even a small source has validation documents."""
+    held_out: tuple[int, ...] = ()
+    """The draws of its texts that go to validation."""
 
     @property
     def paths(self) -> list[str]:
@@ -51,6 +53,10 @@ class Task:
     @property
     def documents(self) -> float:
         return sum(shard.rows for shard in self.shards) + sum(map(_estimate_documents, self.splits))
+
+
+Work = Callable[[Task, Container[int]], None]
+"""What a job does with a task, given the numbers of its superseded rows."""
 
 
 def _estimate_documents(split: Split) -> float:
@@ -95,15 +101,20 @@ def _default_name(address: str) -> str:
     parts = [part for part in absolute(address.partition("?")[0]).split("/") if part and not re.search(r"[*[]", part)]
     if parts and storage.is_file(address):
         parts[-1] = _SHARD_NUMBER.sub("", parts[-1].partition(".")[0])
-    return next((part for part in reversed(parts) if part), "data")
+    return os.fsencode(next((part for part in reversed(parts) if part), "data")).decode(errors="backslashreplace")
 
 
-def plan_tasks(
-    arguments: Sequence[str], settings: TokenizeSettings, output: str | None = None
-) -> tuple[list[Task], list[Superseded]]:
+class Planned(NamedTuple):
+    tasks: list[Task]
+    superseded: list[Superseded]
+    origins: list[Origin]
+
+
+def plan_tasks(arguments: Sequence[str], settings: TokenizeSettings, output: str | None = None) -> Planned:
     """The tasks, whose order and bounds depend on the inputs alone, in whatever order those are given."""
     pieces: list[Task] = []
     superseded: list[Superseded] = []
+    origins: list[Origin] = []
     owners: dict[str, int] = {}
     inputs = sorted(map(parse_input, arguments), key=lambda source: (source.dataset, source.address))
     for number, source in enumerate(inputs):
@@ -120,8 +131,15 @@ def plan_tasks(
                 if shard.rows
             ]
             superseded += [Superseded(_located(shard, source), number) for shard in manifest.shards_of("superseded")]
+            origins.append(_curated_origin(source, manifest, output))
         else:
-            found = list(_outside_pieces(source, settings, output))
+            files = _outside_files(source, output)
+            found = [
+                Task(source.dataset, source.domain or "general", splits=(split,), versions=(file.version,))
+                for file in files
+                for split in plan_splits(file, settings.input)
+            ]
+            origins += [Origin(dataset=source.dataset, name=file.name, bytes=file.size) for file in files]
         for path in {path for piece in found for path in piece.paths}:
             if (owner := owners.setdefault(path, number)) != number:
                 raise FodderError(f"{inputs[owner].address} and {source.address} hold the same file. Name it once.")
@@ -130,38 +148,47 @@ def plan_tasks(
     for piece in pieces:
         groups.setdefault((piece.dataset, piece.domain), []).append(piece)
     tasks = [task for _, group in sorted(groups.items()) for task in _gather(group, settings)]
-    return [replace(task, index=index) for index, task in enumerate(tasks)], superseded
+    return Planned([replace(task, index=index) for index, task in enumerate(tasks)], superseded, origins)
 
 
 def _located(shard: Shard, source: Input) -> Shard:
     return shard.model_copy(update={"path": absolute(storage.join(source.address, shard.path))})
 
 
-def _outside_pieces(source: Input, settings: TokenizeSettings, output: str | None) -> Iterator[Task]:
+def _curated_origin(source: Input, manifest: Manifest, output: str | None) -> Origin:
+    folder = absolute(storage.join(source.address, MANIFEST_NAME)).rpartition("/")[0]
+    needs_absolute_path = storage.is_local(folder) and not storage.is_local(output or "")
+    return Origin(
+        dataset=source.dataset,
+        domain=source.domain,
+        name=storage.name(folder),
+        bytes=sum(shard.bytes for shard in manifest.shards_of("corpus")),
+        corpus_sha256=corpus_checksum(manifest),
+        path=None if needs_absolute_path else storage.redact(folder),
+    )
+
+
+def _outside_files(source: Input, output: str | None) -> list[InputFile]:
     if storage.exists(storage.join(source.address, ".fodder")):
         raise FodderError(
             f"{source.address} was written by Fodder, but is no finished output of `fodder curate`. "
             "If that was stopped, run it again."
         )
-    files = [replace(file, path=absolute(file.path)) for file in find_inputs([source.address])]
+    files = [replace(file, path=absolute(file.path)) for file in look_up(find_inputs([source.address]))]
     files = [file for file in files if output is None or not file.path.startswith(output.rstrip("/") + "/")]
     for file in files:
         folder, _, name = file.path.rpartition("/")
         if name == MANIFEST_NAME and storage.exists(storage.join(folder, ".fodder")):
             raise FodderError(f"{source.address} holds the curated folder {folder}. Name each such folder itself.")
-    for file in files:
-        for split in plan_splits(file, settings.input):
-            yield Task(source.dataset, source.domain or "general", splits=(split,), versions=(file.version,))
+    return files
 
 
 def _gather(pieces: list[Task], settings: TokenizeSettings) -> list[Task]:
     limit = min(settings.task_bytes, max(_MIN_TASK_BYTES, sum(piece.bytes for piece in pieces) // _TASKS))
-    documents = max(1, sum(piece.documents for piece in pieces))
-    share = min(settings.max_validation_share, settings.validation_documents / documents)
     batches: list[list[Task]] = []
     size = 0
     for piece in pieces:
-        if not batches or size + piece.bytes > limit or _origin(piece) != _origin(batches[-1][0]):
+        if not batches or size + piece.bytes > limit or _folder(piece) != _folder(batches[-1][0]):
             batches.append([])
             size = 0
         batches[-1].append(piece)
@@ -172,12 +199,10 @@ def _gather(pieces: list[Task], settings: TokenizeSettings) -> list[Task]:
             shards=tuple(shard for piece in batch for shard in piece.shards),
             splits=tuple(split for piece in batch for split in piece.splits),
             versions=tuple(version for piece in batch for version in piece.versions),
-            validation_share=share,
-            is_first=batch is batches[0],
         )
         for batch in batches
     ]
 
 
-def _origin(piece: Task) -> int | None:
+def _folder(piece: Task) -> int | None:
     return piece.folder if piece.shards else None

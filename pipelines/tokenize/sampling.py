@@ -9,7 +9,7 @@ from pydantic import Field
 from curation.reading import InputSettings
 from fodder_core.errors import FodderError
 from fodder_core.settings import Settings
-from pipelines.tokenize.holdout import draw_of
+from pipelines.tokenize.holdout import DRAWS, draw_of
 from pipelines.tokenize.inputs import Task, plan_tasks
 from pipelines.tokenize.settings import TokenizeSettings
 from pipelines.tokenize.texts import Text, read_texts
@@ -42,8 +42,7 @@ class Sample:
 def sample_texts(inputs: Sequence[str], settings: SampleSettings | None = None, learn_english: bool = True) -> Sample:
     """Sample tasks spread over the inputs, in proportion to their size. A tenth of it is held out."""
     settings, sample = settings or SampleSettings(), Sample()
-    tasks, _ = plan_tasks([str(name) for name in inputs], TokenizeSettings(input=settings.input))
-    tasks = _spread(tasks)
+    tasks = _spread(plan_tasks([str(name) for name in inputs], TokenizeSettings(input=settings.input)).tasks)
     # The smallest go first, so that what they leave of their quota goes to the rest.
     characters, stored = settings.sample_characters, sum(task.bytes for task in tasks)
     for task in sorted(tasks, key=lambda task: task.bytes):
@@ -73,9 +72,9 @@ def _take(task: Task, quota: float, settings: SampleSettings, learn_english: boo
     return kept
 
 
-def _choose(task: Task, quota: float, settings: SampleSettings) -> list[tuple[float, bool, str, str]]:
+def _choose(task: Task, quota: float, settings: SampleSettings) -> list[tuple[int, bool, str, str]]:
     """Fill the quota by lot. A shard has its inputs one after another, so its first texts would miss the later ones."""
-    chosen: list[tuple[float, bool, str, str]] = []
+    chosen: list[tuple[int, bool, str, str]] = []
     read = size = 0
     for item in read_texts(task, settings.input):
         if read >= _READ_FOR_EACH_KEPT * quota:
@@ -83,7 +82,7 @@ def _choose(task: Task, quota: float, settings: SampleSettings) -> list[tuple[fl
         if isinstance(item, Text):
             text, content = item.text[:_EXCERPT], item.text.encode()
             read, size = read + len(text), size + len(text)
-            is_held_out = draw_of(content) < _HELD_OUT_SHARE
+            is_held_out = draw_of(content) < _HELD_OUT_SHARE * DRAWS
             heapq.heappush(chosen, (draw_of(b"lot" + content), is_held_out, item.cell.language or "unknown", text))
             while size - len(chosen[0][-1]) >= quota:
                 size -= len(heapq.heappop(chosen)[-1])

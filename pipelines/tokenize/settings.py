@@ -4,14 +4,13 @@ from pydantic import Field
 
 from curation.reading import InputSettings
 from fodder_core.settings import Settings
-from mixes.tokenizer import DEFAULT_TOKENIZER
 
 
 class TokenizeSettings(Settings):
     """How text becomes token files."""
 
-    tokenizer: str = DEFAULT_TOKENIZER
-    """A model on the Hugging Face hub, a `tokenizer.json`, or a folder that holds one."""
+    tokenizer: str | None = None
+    """A model on the Hugging Face hub, a `tokenizer.json` or its folder. By default, SmolLM2's with every byte."""
     eos_token: str | None = None
     """The token that ends each document. By default, the tokenizer's end of text."""
     validation_documents: int = Field(default=10_000, ge=0)

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import math
 from collections.abc import Container, Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import orjson
@@ -18,9 +19,12 @@ from fodder_core import storage
 from fodder_core.errors import FodderError
 from fodder_core.manifest import Shard
 from mixes.selection import TOP_BAND, Cell
+from pipelines import progress
 from pipelines.tokenize.inputs import Task
+from pipelines.workspace import fingerprint
 
 _COLUMNS = ["text", "language", "quality_score", "date", "topic"]
+_RECORDS_BETWEEN_REPORTS = 500
 _NEEDS_EXTRACTION = Drop("needs_extraction", "it is HTML, which `fodder curate` turns into text")
 
 
@@ -32,6 +36,31 @@ class Text(NamedTuple):
 class LeftOut(NamedTuple):
     reason: str
     place: str = ""
+
+
+@dataclass(frozen=True)
+class Reader:
+    """How all tasks of a run are read."""
+
+    input: InputSettings
+    superseded_lists: tuple[str, ...]
+    """Their checksums."""
+
+    def key(self, task: Task) -> str:
+        """Changes with whatever could change the task's documents."""
+        curated = [[shard.sha256 for shard in task.shards], self.superseded_lists] if task.shards else None
+        outside = [task.splits, task.versions, self.input] if task.splits else None
+        return fingerprint(task.dataset, task.domain, curated, outside)
+
+    def read(self, task: Task, superseded: Container[int]) -> Iterator[Text | LeftOut]:
+        unreported = float(task.bytes)
+        step = task.bytes * _RECORDS_BETWEEN_REPORTS / max(1, task.documents)
+        for number, item in enumerate(read_texts(task, self.input, superseded), 1):
+            yield item
+            if number % _RECORDS_BETWEEN_REPORTS == 0:
+                progress.advance(done := min(unreported, step))
+                unreported -= done
+        progress.advance(unreported)
 
 
 def read_texts(task: Task, settings: InputSettings, superseded: Container[int] = ()) -> Iterator[Text | LeftOut]:
@@ -69,7 +98,7 @@ def _band(score: float | None) -> int | None:
 
 def _outside_text(task: Task, split: Split, record: Record) -> Text | LeftOut:
     if drop := record.drop or (_NEEDS_EXTRACTION if record.text is None else None):
-        return LeftOut(drop.reason, f"{storage.redact(split.path)}: {drop.detail}")
+        return LeftOut(drop.reason, f"{split.name}: {drop.detail}")
     if not record.text or record.text.isspace():
         return LeftOut("empty")
     year = record.date.year if record.date else None

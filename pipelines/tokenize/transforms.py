@@ -1,4 +1,4 @@
-"""The Beam job of `fodder tokenize`."""
+"""The Beam jobs of `fodder tokenize`."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,30 +13,30 @@ from fodder_core import storage
 from fodder_core.manifest import Shard
 from pipelines.exchange import Deliver, GroupRows, partitions_for
 from pipelines.tasks import Spread
-from pipelines.tokenize.inputs import Superseded, Task
+from pipelines.tokenize.inputs import Superseded, Task, Work
 from pipelines.tokenize.texts import damaged_shard
-from pipelines.tokenize.writing import Writer
 
 # `key` is the first half of the id's `hash`. `block` is a task's index, or _LISTED for an entry of a superseded list.
 _ID = np.dtype([("key", "<u8"), ("hash", "S16"), ("folder", "<u4"), ("block", "<u4"), ("row", "<u4")])
 _LISTED = 2**32 - 1
 
 
-class WriteTokenFiles(beam.PTransform):
-    """Runs the tasks. Superseded ids grow with the corpus, so they meet the documents' ids in a shuffle."""
+class RunTasks(beam.PTransform):
+    """Calls `work` with each task and its superseded rows. Those grow with the corpus, so a shuffle finds them."""
 
-    def __init__(self, tasks: list[Task], superseded: list[Superseded], writer: Writer) -> None:
+    def __init__(self, tasks: list[Task], superseded: list[Superseded], work: Work, step: str) -> None:
         super().__init__()
         self._tasks = sorted(tasks, key=lambda task: -task.bytes)
         self._superseded = superseded
-        self._writer = writer
+        self._work = work
+        self._step = step
 
     def expand(self, pipeline: Any) -> beam.PCollection:
-        writer = self._writer
-        tasks = pipeline | "Tasks" >> Spread(self._tasks, storage.join(writer.step, "tasks.jsonl"))
+        work = self._work
+        tasks = pipeline | "Tasks" >> Spread(self._tasks, storage.join(self._step, "tasks.jsonl"))
         if not self._superseded:
-            return tasks | "Write" >> beam.Map(writer.write)
-        lists = pipeline | "Lists" >> Spread(self._superseded, storage.join(writer.step, "superseded.jsonl"))
+            return tasks | "Work" >> beam.Map(lambda task: work(task, ()))
+        lists = pipeline | "Lists" >> Spread(self._superseded, storage.join(self._step, "superseded.jsonl"))
         rows = sum(task.documents for task in self._tasks) + sum(listed.shard.rows for listed in self._superseded)
         replaced = (
             (tasks | beam.FlatMap(_document_ids), lists | beam.Map(_listed_ids))
@@ -44,9 +44,7 @@ class WriteTokenFiles(beam.PTransform):
             | GroupRows(_ID, partitions_for(rows, _ID))
             | beam.Map(_find_replaced)
         )
-        return (tasks, replaced) | "Write" >> Deliver(
-            _ID, lambda task, ids: writer.write(task, set(ids["row"].tolist()))
-        )
+        return (tasks, replaced) | "Work" >> Deliver(_ID, lambda task, ids: work(task, set(ids["row"].tolist())))
 
 
 def _document_ids(task: Task) -> Iterator[np.ndarray]:

@@ -2,7 +2,6 @@
 
 import functools
 import re
-from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -13,20 +12,18 @@ import numpy as np
 import xxhash
 from pydantic import BaseModel
 
-from curation.reading import InputSettings
 from fodder_core import storage
 from mixes.inventory import SortedFile
 from mixes.recipe import TokenizerInfo
+from mixes.retention import TOKEN_FOLDERS
 from mixes.selection import Cell
 from mixes.token_files import write_token_file
 from mixes.tokenizer import Encoder
-from pipelines import progress
-from pipelines.tokenize.holdout import choose_held_out, draw_of
+from pipelines.tokenize.holdout import draw_of
 from pipelines.tokenize.inputs import Task
-from pipelines.tokenize.texts import LeftOut, Text, read_texts
+from pipelines.tokenize.texts import Reader, Text
 from pipelines.workspace import fingerprint
 
-FOLDERS = {False: "train", True: "validation"}
 _BATCH_CHARACTERS = 1 << 20
 
 _load_encoder = functools.lru_cache(maxsize=1)(Encoder)
@@ -36,16 +33,17 @@ class Receipt(BaseModel):
     """Written after a task's files, so a task that has one is done. Paths are relative to the output folder."""
 
     files: list[SortedFile] = []
-    left_out: dict[str, int] = {}
-    examples: dict[str, str] = {}
-    """Where the first record that was left out for each reason is."""
+    changed: int = 0
+    """Documents whose tokens don't decode to their text."""
+    first_change: str = ""
 
 
 class _Document(NamedTuple):
     cell: Cell
-    draw: float
+    draw: int
     text_bytes: int
     tokens: np.ndarray
+    change: str | None
 
 
 @dataclass(frozen=True)
@@ -55,38 +53,23 @@ class Writer:
     output: str
     step: str
     tokenizer: TokenizerInfo
-    input: InputSettings
-    superseded_lists: tuple[str, ...]
-    """Their checksums."""
+    reader: Reader
 
     def receipt_path(self, task: Task) -> str:
-        curated = [[shard.sha256 for shard in task.shards], self.superseded_lists] if task.shards else None
-        outside = [task.splits, task.versions, self.input] if task.splits else None
-        key = fingerprint(task.dataset, task.domain, task.validation_share, task.is_first, curated, outside)
-        return storage.join(self.step, f"{key}.json")
+        return storage.join(self.step, f"{fingerprint(self.reader.key(task), task.held_out)}.json")
 
     def write(self, task: Task, superseded: Container[int] = ()) -> None:
-        receipt = Receipt()
-        documents = list(self._encode(_batches(read_texts(task, self.input, superseded), receipt), task))
+        receipt, held_out = Receipt(), set(task.held_out)
+        texts = (item for item in self.reader.read(task, superseded) if isinstance(item, Text))
+        documents = list(encode_texts(texts, _load_encoder(self.tokenizer)))
+        if changes := [document.change for document in documents if document.change]:
+            receipt.changed, receipt.first_change = len(changes), f'"{task.dataset}", at {changes[0]}'
         # Sorted by cell, a selection is a few ranges. Sorted by draw within it, any run is a fair sample.
         documents.sort(key=lambda document: (_cell_order(document.cell), document.draw))
-        draws, cells = [document.draw for document in documents], [document.cell for document in documents]
-        sides = choose_held_out(draws, cells, task.validation_share, task.is_first)
-        for held_out in (False, True):
-            if chosen := [document for document, side in zip(documents, sides, strict=True) if side == held_out]:
-                receipt.files.append(self._publish(task, chosen, held_out))
+        for side in (False, True):
+            if chosen := [document for document in documents if (document.draw in held_out) == side]:
+                receipt.files.append(self._publish(task, chosen, side))
         storage.write_bytes(self.receipt_path(task), receipt.model_dump_json().encode())
-
-    def _encode(self, batches: Iterable[list[Text]], task: Task) -> Iterator[_Document]:
-        encoder, unreported = _load_encoder(self.tokenizer), float(task.bytes)
-        for batch in batches:
-            for (cell, text), tokens in zip(batch, encoder.encode([text for _, text in batch]), strict=True):
-                content = text.encode()
-                yield _Document(cell, draw_of(content), len(content), tokens)
-            done = min(unreported, task.bytes * len(batch) / max(1, task.documents))
-            progress.advance(done)
-            unreported -= done
-        progress.advance(unreported)
 
     def _publish(self, task: Task, documents: list[_Document], held_out: bool) -> SortedFile:
         """The name comes from the content, so no run can change a file that a receipt or a recipe names."""
@@ -94,7 +77,7 @@ class Writer:
         for document in documents:
             digest.update(document.tokens.data)
         label = re.sub(r"[^\w-]+", "-", task.dataset, flags=re.ASCII)[:60]
-        path = f"{FOLDERS[held_out]}/{label}-{task.domain}-{digest.hexdigest()}"
+        path = f"{TOKEN_FOLDERS[held_out]}/{label}-{task.domain}-{digest.hexdigest()}"
         file = write_token_file(
             storage.join(self.output, path),
             (document.tokens for document in documents),
@@ -108,21 +91,22 @@ class Writer:
         return SortedFile(file.model_copy(update={"path": path}), held_out, runs)
 
 
-def _batches(items: Iterable[Text | LeftOut], receipt: Receipt) -> Iterator[list[Text]]:
-    """Gather the texts, and note the rest on the receipt."""
+def encode_texts(texts: Iterable[Text], encoder: Encoder) -> Iterator[_Document]:
+    for batch in _batches(texts):
+        for (cell, text), tokens in zip(batch, encoder.encode([text for _, text in batch]), strict=True):
+            content = text.encode()
+            yield _Document(cell, draw_of(content), len(content), tokens, encoder.find_change(text, tokens))
+
+
+def _batches(texts: Iterable[Text]) -> Iterator[list[Text]]:
     batch: list[Text] = []
-    characters, left_out = 0, Counter[str]()
-    for item in items:
-        if isinstance(item, LeftOut):
-            left_out[item.reason] += 1
-            receipt.examples.setdefault(item.reason, item.place)
-            continue
+    characters = 0
+    for item in texts:
         batch.append(item)
         characters += len(item.text)
         if characters >= _BATCH_CHARACTERS:
             yield batch
             batch, characters = [], 0
-    receipt.left_out = dict(left_out)
     yield batch
 
 

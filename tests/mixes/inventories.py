@@ -1,13 +1,24 @@
 """Made-up inventories with real token files."""
 
 import numpy as np
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from fodder_core import storage
 from mixes.inventory import SortedFile, build_inventory, load_inventory, save_inventory
 from mixes.recipe import TokenizerInfo
 from mixes.token_files import write_token_file
+from mixes.tokenizer import LoadedTokenizer
 
 LENGTH = 100
+
+
+def lacking_bytes():
+    """A byte-level tokenizer that has only the bytes that it was trained on, as SmolLM2's."""
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    tokenizer.train_from_iterator(["the open sea 水"], trainers.BpeTrainer(show_progress=False))
+    tokenizer.add_special_tokens(["<|endoftext|>"])
+    return LoadedTokenizer(tokenizer.to_str(), "<|endoftext|>")
 
 
 def make_inventory(folder, documents_by_cell, vocab_size=1000, lengths=None):

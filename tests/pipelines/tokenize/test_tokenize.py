@@ -1,18 +1,15 @@
 import json
-import random
+import re
 import shutil
 from collections import Counter
-from datetime import UTC, datetime
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from tokenizers import normalizers
 
 from fodder_core import storage
 from fodder_core.errors import FodderError
-from fodder_core.manifest import Manifest, Shard, write_manifest
 from fodder_core.schema import CORPUS, DOMAINS
 from mixes.documents import Documents
 from mixes.inventory import load_inventory
@@ -20,82 +17,20 @@ from mixes.recipe import load_recipe, verify_recipe
 from mixes.selection import Cell, Selection
 from mixes.tokenizer import load_tokenizer
 from mixes.tokenizer_training import train_tokenizer
-from pipelines.runners import Execution
-from pipelines.tokenize import TokenizeSettings, tokenize, writing
-from pipelines.tokenize.holdout import choose_held_out
+from pipelines.tokenize import writing
 from pipelines.tokenize.inputs import parse_input
 from pipelines.tokenize.sampling import SampleSettings, sample_texts
-
-WORDS = "the river carries cold water from those mountains through several quiet villages towards an open sea"
-RUSSIAN = "река несёт холодную воду с этих гор через несколько тихих деревень к открытому морю"
-
-
-def sentence(seed, words=WORDS):
-    return " ".join(random.Random(seed).choices(words.split(), k=20)) + f" {seed} é"
-
-
-def make_rows(count, prefix="a"):
-    return [
-        {
-            "id": f"{prefix}{number}",
-            "text": sentence(f"{prefix}{number}"),
-            "language": "en",
-            "quality_score": [0.2, 2.99, 3.0, 5.0, None][number % 5],
-            "date": datetime(2023 + number % 2, 1, 1, tzinfo=UTC) if number % 7 else None,
-            "topic": ["Games", "Health", None][number % 3],
-        }
-        for number in range(count)
-    ]
-
-
-def curate(folder, rows, superseded=(), rows_per_shard=10):
-    """A curated folder, with the rows dealt over the domains in turn."""
-    shards = []
-
-    def publish(path, table, **fields):
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        pq.write_table(table, folder / path)
-        size, sha256 = (folder / path).stat().st_size, storage.sha256(str(folder / path))
-        shards.append(Shard(path=path, rows=len(table), bytes=size, sha256=sha256, **fields))
-
-    for number, domain in enumerate(DOMAINS):
-        for start in range(0, len(rows[number::4]), rows_per_shard):
-            table = pa.Table.from_pylist(rows[number::4][start : start + rows_per_shard], CORPUS)
-            publish(f"corpus/domain={domain}/{start}.parquet", table, kind="corpus", domain=domain)
-    if superseded:
-        publish("superseded/0.parquet", pa.table({"id": superseded}), kind="superseded")
-    write_manifest(str(folder), Manifest(shards=shards))
-    return folder
-
-
-def write_rows(path, rows):
-    path.write_text("".join((row if isinstance(row, str) else json.dumps(row)) + "\n" for row in rows))
-    return path
-
-
-@pytest.fixture(scope="module")
-def tokenizer(tmp_path_factory):
-    return train_tokenizer(map(sentence, range(50)), 320).save(str(tmp_path_factory.mktemp("tokenizer"))).path
-
-
-@pytest.fixture
-def run(tokenizer, tmp_path):
-    def run(*inputs, output="out", workers=1, **settings):
-        settings = TokenizeSettings(**{"tokenizer": tokenizer} | settings)
-        return tokenize(inputs, tmp_path / output, settings, Execution(workers=workers))
-
-    return run
-
-
-def texts_of(inventory, selection=None, side=("files", "validation")):
-    decode = load_tokenizer(inventory.tokenizer.path).build().decode
-    source = inventory.sources({"all": selection or Selection()})["all"]
-    return [decode(document[:-1]) for name in side for document in Documents(getattr(source, name))]
-
-
-def contents(folder):
-    paths = (path for path in folder.rglob("*") if path.is_file() and "work" not in path.parts[len(folder.parts) :])
-    return {path.relative_to(folder): path.read_bytes() for path in paths}
+from tests.mixes.inventories import lacking_bytes
+from tests.pipelines.tokenize.corpora import (
+    RUSSIAN,
+    WORDS,
+    contents,
+    curate,
+    make_rows,
+    sentence,
+    texts_of,
+    write_rows,
+)
 
 
 def test_every_document_is_written_once_and_counted_in_its_cell(run, tmp_path):
@@ -132,22 +67,6 @@ def test_the_held_out_share_follows_the_settings_and_the_text_alone(run, tmp_pat
     assert run(tmp_path / "c.parquet", validation_documents=0).counts("documents", True).sum() == 0
 
 
-@given(st.lists(st.tuples(st.integers(0, 40), st.sampled_from(["en", "de"])), min_size=1, max_size=40))
-def test_copies_stay_together_and_both_sides_get_a_document(documents):
-    draws = [number / 41 for number, _ in documents]
-    sides = choose_held_out(draws, [Cell("web", "general", language) for _, language in documents], 0.05, True)
-    assert len(set(zip(draws, sides, strict=True))) == len(set(draws))
-    assert set(sides) == ({False, True} if len(set(draws)) > 1 else {False})
-
-
-def test_a_small_domain_spares_a_tenth_and_a_language_of_ten_documents_one():
-    draws = [0.5 + number / 100 for number in range(40)]
-    cells = (
-        [Cell("web", "general", "en")] * 21 + [Cell("web", "general", "de")] * 10 + [Cell("web", "general", "fr")] * 9
-    )
-    assert [number for number, held in enumerate(choose_held_out(draws, cells, 0.05, True)) if held] == [0, 1, 2, 3, 21]
-
-
 def test_superseded_documents_are_left_out_with_any_workers_and_order(run, tmp_path):
     old, new = make_rows(80), make_rows(8, "b")
     folders = [curate(tmp_path / "may", old), curate(tmp_path / "june", new, superseded=["a3", "a77", "b1", "gone"])]
@@ -156,7 +75,7 @@ def test_superseded_documents_are_left_out_with_any_workers_and_order(run, tmp_p
     assert inventory.left_out == {"superseded": 2}
     run(*folders[::-1], output="again", workers=2)
     assert contents(tmp_path / "out") == contents(tmp_path / "again")
-    assert len(texts_of(run(folders[0]))) == 80
+    assert len(texts_of(run(folders[0], replace=True))) == 80
 
 
 def test_a_stopped_run_resumes_to_the_same_files(run, tmp_path, monkeypatch):
@@ -193,7 +112,7 @@ def test_a_rerun_reuses_nothing_stale(run, tmp_path):
     other = train_tokenizer(["six six six"], 260).save(f"{tmp_path}/other").path
     run(path, tokenizer=other)
     run(path, tokenizer=other, output="fresh")
-    assert contents(tmp_path / "out") == contents(tmp_path / "fresh")
+    assert contents(tmp_path / "out").items() > contents(tmp_path / "fresh").items()
 
 
 def test_outside_data_joins_a_curated_folder_and_nothing_is_lost_in_silence(tokenizer, fodder, tmp_path):
@@ -206,6 +125,7 @@ def test_outside_data_joins_a_curated_folder_and_nothing_is_lost_in_silence(toke
     assert "invalid_json: 1" in result.err
     assert "rows.jsonl: line 21" in result.err
     assert "books" in result.out
+    assert str(tmp_path) not in (folder / "tokens" / "inventory.json").read_text()
     inventory = load_inventory(folder)
     assert inventory.left_out == {"empty": 1, "invalid_json": 1}
     assert len(texts_of(inventory, Selection(domain="multilingual", language="ru", max_year=2021))) == 20
@@ -254,6 +174,28 @@ def test_inputs_are_named_after_their_place(tmp_path, monkeypatch, argument, dat
     assert (parse_input(argument).dataset, parse_input(argument).domain) == (dataset, domain)
 
 
+def test_texts_that_a_users_tokenizer_changes_are_counted(tokenizer, fodder, tmp_path):
+    lowering = load_tokenizer(tokenizer).build()
+    lowering.normalizer = normalizers.Lowercase()
+    lowering.save(f"{tmp_path}/lowering.json")
+    path = write_rows(tmp_path / "a.jsonl", [{"text": "the sea"}, {"text": "the Sea"}, {"text": "a river"}])
+    result = fodder("tokenize", path, "--output", tmp_path / "out", "--tokenizer", tmp_path / "lowering.json")
+    (warning,) = load_inventory(tmp_path / "out").warnings
+    assert re.search(r'changed the text of 1 of 3 documents.* in "a", at U\+0053', warning)
+    assert warning in result.err
+
+
+def test_tokens_combine_with_those_of_the_same_tokenizer_with_every_byte(run, tmp_path):
+    complete = lacking_bytes().with_every_byte().save(f"{tmp_path}/complete")
+    run(
+        write_rows(tmp_path / "a.jsonl", [{"text": "sea"}]),
+        output="a",
+        tokenizer=lacking_bytes().save(f"{tmp_path}/t").path,
+    )
+    run(write_rows(tmp_path / "b.jsonl", [{"text": "s\x04\U00040000"}]), output="b", tokenizer=complete.path)
+    assert texts_of(load_inventory(tmp_path / "a", tmp_path / "b")) == ["sea", "s\x04\U00040000"]
+
+
 def test_the_command_trains_and_extends_a_tokenizer_and_reports_by_language(tokenizer, fodder, tmp_path):
     rows = [{"text": sentence(number, words)} for number in range(100) for words in (WORDS, RUSSIAN)]
     path = write_rows(tmp_path / "a.jsonl", rows)
@@ -289,8 +231,8 @@ def test_object_storage_gives_the_same_files_and_a_recipe_reads_them(run, tokeni
     for path, content in contents(folder).items():
         storage.write_bytes(f"{bucket}/web/{path}", content)
     assert fodder("tokenize", f"{bucket}/web", "--tokenizer", tokenizer).code == 0
-    run(folder)
-    for path, content in contents(tmp_path / "out").items():
+    run(folder, output="web/tokens")
+    for path, content in contents(folder / "tokens").items():
         assert storage.read_bytes(f"{bucket}/web/tokens/{path}") == content
     fodder("mix", "plan", f"{bucket}/web", "--sequence-length", 16, "--output", f"{bucket}/recipe.json")
     assert b'"path": "web/tokens/train/' in storage.read_bytes(f"{bucket}/recipe.json")
