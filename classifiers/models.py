@@ -13,12 +13,13 @@ from classifiers.scores import value_of
 from classifiers.settings import OwnModel, QualitySettings
 from fodder_core import storage
 from fodder_core.errors import FodderError
+from fodder_core.versioned import check_version
 
 WEIGHTS = Path(__file__).parent / "weights"
 FAST_MODELS = ("quality", "code", "reasoning", "topic", "wikipedia", "multilingual_quality")
 ENCODERS = ("encoder", "multilingual_encoder")
 OWN_PREFIX = "own_"
-ADAPTER_FORMAT = 1
+ADAPTER_FORMAT = 2
 
 # Weights are taken as safetensors only: the other formats are pickles.
 _MODEL_FILES = ("*.json", "*.safetensors", "*.txt", "*.model", "*.jinja")
@@ -87,8 +88,7 @@ def resolve_model(source: OwnModel) -> Model:
         model = Model("fasttext", _local_file(source.path), "")
     elif source.path.endswith(".safetensors"):
         path = _local_file(source.path)
-        header = read_adapter_header(path)
-        model = Model("adapter", path, "", base=local_folder(header["base"], header["revision"]))
+        model = Model("adapter", path, "", base=_base_of(path))
     else:
         model = Model("transformer", local_folder(source.path), "")
     files = [model.path] if model.kind != "transformer" else _files_in(model.path)
@@ -105,12 +105,11 @@ def read_adapter_header(path: str) -> dict[str, Any]:
     try:
         with safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {})["fodder"])
-    except (SafetensorError, KeyError) as error:
+    except (SafetensorError, KeyError, ValueError) as error:
         raise FodderError(
             f"{path} is damaged, or is not from `fodder classifier train`. For a Hugging Face model, give its folder."
         ) from error
-    if header["format_version"] > ADAPTER_FORMAT:
-        raise FodderError(f"{path} has format {header['format_version']}, from a newer Fodder. Upgrade Fodder.")
+    check_version(header, path, ADAPTER_FORMAT, "classifier")
     return header
 
 
@@ -120,6 +119,18 @@ def local_folder(name: str, revision: str | None = None) -> str:
     if not (Path(folder, "config.json").is_file() and any(Path(folder).glob("*.safetensors"))):
         raise FodderError(f"{name} is not a transformers model: it needs config.json and weights as .safetensors.")
     return folder
+
+
+def _base_of(adapter: str) -> str:
+    header = read_adapter_header(adapter)
+    if not header.get("base_is_relative"):
+        return local_folder(header["base"], header["revision"])
+    folder = Path(adapter).resolve().parent / header["base"]
+    if not folder.is_dir():
+        raise FodderError(
+            f"{adapter} needs its base model at {header['base']}, seen from its own folder. Move or link it there."
+        )
+    return local_folder(str(folder))
 
 
 def _labels_of(model: Model, name: str) -> list[str]:

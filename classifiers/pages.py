@@ -1,19 +1,12 @@
 """The texts of any input that `fodder curate` reads, or of a folder that it wrote."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from curation.document import Drop, Record
-from curation.extraction import ExtractSettings, detect_line_kinds, extract
+from curation.extraction import Extracted, ExtractSettings, extract, from_plain_text
 from curation.reading import InputSettings, Split, find_inputs, plan_splits, read_split
 from fodder_core import storage
 from fodder_core.manifest import MANIFEST_NAME, read_manifest
-
-
-@dataclass(frozen=True, slots=True)
-class Page:
-    text: str
-    line_kinds: bytes
 
 
 def plan_reading(addresses: Sequence[str], settings: InputSettings) -> list[Split]:
@@ -29,15 +22,13 @@ def read_records(splits: Sequence[Split], settings: InputSettings) -> Iterator[t
         yield from ((source, item) for item in read_split(split, settings) if isinstance(item, Record))
 
 
-def page_of(record: Record, settings: ExtractSettings) -> Page | Drop:
+def page_of(record: Record, settings: ExtractSettings) -> Extracted | Drop:
+    """The text as `fodder curate` has it after extraction."""
     if record.drop:
         return record.drop
     if record.html is not None:
-        page = extract(record.html, record.url, record.headers.get("content-type"), settings)
-        return page if isinstance(page, Drop) else Page(page.text, page.line_kinds)
-    if not record.text or record.text.isspace():
-        return Drop("no_text")
-    return Page(record.text, detect_line_kinds(record.text))
+        return extract(record.html, record.url, record.headers.get("content-type"), settings)
+    return from_plain_text(record.text or "")
 
 
 def _files_of(address: str) -> list[storage.FileInfo]:

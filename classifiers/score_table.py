@@ -11,12 +11,12 @@ import pyarrow.parquet as pq
 
 from classifiers.decisions import route
 from classifiers.models import resolve_models
-from classifiers.pages import Page, page_of, plan_reading, read_records
+from classifiers.pages import page_of, plan_reading, read_records
 from classifiers.scores import Scores, apply_encoded
 from classifiers.settings import SCORE_NAMES, QualitySettings
 from classifiers.tiers import Encoders, FastTier
 from curation.document import Drop, Record
-from curation.extraction import ExtractSettings
+from curation.extraction import Extracted, ExtractSettings
 from curation.language import LanguageIdentifier, LanguageSettings, resolve_model
 from curation.reading import InputSettings
 from fodder_core import storage
@@ -39,7 +39,7 @@ class Scorer:
         self._identifier = LanguageIdentifier(resolve_model(language))
         self._fast, self._encoders = FastTier(models), Encoders(models)
 
-    def score(self, pages: Sequence[Page]) -> list[tuple[str, float, Scores]]:
+    def score(self, pages: Sequence[Extracted]) -> list[tuple[str, float, Scores]]:
         """Each page's language, the probability of that language, and its scores."""
         identified = [self._identifier.identify(page.text, page.line_kinds) for page in pages]
         encoded = self._encoders.score([page.text for page in pages], [language for language, _ in identified])
@@ -76,6 +76,9 @@ def write_scores(
             writer.write_table(pa.Table.from_pylist(rows, schema))
             problems.update(row.get("problem") for row in rows)
             on_progress(problems.total())
+        if not problems[None]:
+            found = ", ".join(f"{reason} {count:,}" for reason, count in problems.most_common()) or "no records"
+            raise FodderError(f"No record of {', '.join(map(storage.redact, inputs))} has any text ({found}).")
     return problems
 
 
@@ -83,7 +86,7 @@ def _rows(
     batch: list[tuple[str, Record]], scorer: Scorer, extraction: ExtractSettings, quality: QualitySettings
 ) -> list[dict[str, Any]]:
     pages = [page_of(record, extraction) for _, record in batch]
-    scored = iter(scorer.score([page for page in pages if isinstance(page, Page)]))
+    scored = iter(scorer.score([page for page in pages if isinstance(page, Extracted)]))
     rows: list[dict[str, Any]] = [{"source": source, "url": record.url} for source, record in batch]
     for row, page in zip(rows, pages, strict=True):
         if isinstance(page, Drop):

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import requests
 from requests.adapters import HTTPAdapter
@@ -33,11 +33,18 @@ class Refused(Exception):
     """The judge won't take this one document, as when it is too long for the model."""
 
 
+class Answer(NamedTuple):
+    text: str
+    finish_reason: str
+    """As OpenAI's API names it: `stop`, `length`, `content_filter` and so on."""
+
+
 class Judge(Protocol):
     model: str
+    max_tokens: int
     concurrency: int
 
-    def ask(self, prompt: str) -> str: ...
+    def ask(self, prompt: str) -> Answer: ...
 
 
 class Endpoint:
@@ -50,11 +57,11 @@ class Endpoint:
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise FodderError(f"{KEY_VARIABLE} holds characters that no key has. Set it again.")
-        self._max_tokens = max_tokens
+        self.max_tokens = max_tokens
         self._is_reasoning_model = False
         self._threads = threading.local()
 
-    def ask(self, prompt: str) -> str:
+    def ask(self, prompt: str) -> Answer:
         was_reasoning_model = self._is_reasoning_model
         response = self._post(prompt)
         if response.status_code == 400 and not was_reasoning_model and _rejects_usual_options(response):
@@ -63,7 +70,10 @@ class Endpoint:
         if response.status_code != 200:
             raise self._failure(response)
         try:
-            return self._hide_key(response.json()["choices"][0]["message"].get("content") or "")
+            choice = response.json()["choices"][0]
+            # A content filter may leave out the message, and some servers give no reason.
+            text = (choice.get("message") or {}).get("content") or ""
+            return Answer(self._hide_key(text), str(choice.get("finish_reason") or "stop").lower())
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise FodderError(f"{self._shown} did not answer with a chat completion. Check --endpoint.") from error
 
@@ -77,9 +87,9 @@ class Endpoint:
             self._threads.session.mount(self._url.partition("://")[0] + "://", HTTPAdapter(max_retries=_RETRY))
         body: dict[str, Any] = {"model": self.model, "messages": [{"role": "user", "content": prompt}]}
         if self._is_reasoning_model:
-            body |= {"max_completion_tokens": self._max_tokens}
+            body |= {"max_completion_tokens": self.max_tokens}
         else:
-            body |= {"max_tokens": self._max_tokens, "temperature": 0}
+            body |= {"max_tokens": self.max_tokens, "temperature": 0}
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         try:
             return self._threads.session.post(
@@ -119,7 +129,7 @@ class LocalModel:
         from classifiers.encoder import default_device, load_pretrained
         from classifiers.models import local_folder
 
-        self.model, self._max_tokens = model, max_tokens
+        self.model, self.max_tokens = model, max_tokens
         device = default_device()
         precision = "float32" if device == "cpu" else "auto"
         folder = local_folder(model)
@@ -128,14 +138,16 @@ class LocalModel:
             raise FodderError(f"{model} has no chat template. Name an instruction-tuned model.")
         self._network = network.to(device)
 
-    def ask(self, prompt: str) -> str:
+    def ask(self, prompt: str) -> Answer:
         for token in self._tokenizer.all_special_tokens:
             prompt = prompt.replace(token, " ")
         inputs = self._tokenizer.apply_chat_template(
             [{"role": "user", "content": prompt}], add_generation_prompt=True, return_dict=True, return_tensors="pt"
         ).to(self._network.device)
         length = inputs["input_ids"].shape[1]
-        if length + self._max_tokens > getattr(self._network.config, "max_position_embeddings", float("inf")):
+        if length + self.max_tokens > getattr(self._network.config, "max_position_embeddings", float("inf")):
             raise Refused(f"A prompt of {length} tokens and its answer don't fit the context of {self.model}")
-        tokens = self._network.generate(**inputs, max_new_tokens=self._max_tokens, do_sample=False)
-        return self._tokenizer.decode(tokens[0, length:], skip_special_tokens=True)
+        tokens = self._network.generate(**inputs, max_new_tokens=self.max_tokens, do_sample=False)
+        said, ends = tokens[0, length:].tolist(), self._network.generation_config.eos_token_id
+        is_cut = len(said) == self.max_tokens and said[-1] not in (ends if isinstance(ends, list) else [ends])
+        return Answer(self._tokenizer.decode(said, skip_special_tokens=True), "length" if is_cut else "stop")

@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from classifiers.pages import Page, page_of
+from classifiers.pages import page_of
 from curation.document import Record
-from curation.extraction import ExtractSettings
+from curation.extraction import Extracted, ExtractSettings
+from curation.privacy import PiiSettings, find_pii, known_values, redact, scrub_url
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ def sample(records: Iterable[Record], size: int, extraction: ExtractSettings) ->
         id_ = hashlib.sha256(content.encode(errors="replace") if isinstance(content, str) else content).hexdigest()
         if content and (id_ in chosen or (len(chosen) == size and id_ > highest_first[0][1])):
             continue
-        if isinstance(page := page_of(record, extraction), Page):
+        if isinstance(page := page_of(record, extraction), Extracted):
             chosen[id_] = Sampled(id_, record.url, page.text.encode(errors="replace").decode())
             heapq.heappush(highest_first, (-int(id_, 16), id_))
             if len(chosen) > size:
@@ -40,3 +41,9 @@ def sample(records: Iterable[Record], size: int, extraction: ExtractSettings) ->
         else:
             problems[page.reason] += 1
     return [chosen[id_] for id_ in sorted(chosen)], problems
+
+
+def redacted(document: Sampled, settings: PiiSettings) -> Sampled:
+    hits = find_pii(document.text, settings)
+    url = document.url and scrub_url(document.url, settings, known_values(document.text, hits))
+    return Sampled(document.id, url, redact(document.text, hits, settings))

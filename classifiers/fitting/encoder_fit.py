@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -105,13 +106,16 @@ def descend(
 
 
 def save_adapter(model: Transformer, output: str, base: str, revision: str | None) -> None:
-    """Write what was trained, with the name of the base model that it belongs to."""
+    """Write what was trained, with the name of the base model that it belongs to, or the way to its folder."""
     tensors = {
         name: tensor.detach().cpu().to(_stored_type(name)).contiguous()
         for name, tensor in model.network.named_parameters()
         if tensor.requires_grad
     }
     header = {"format_version": ADAPTER_FORMAT, "base": base, "revision": revision, "max_tokens": model.max_tokens}
+    if os.path.isabs(base):
+        here = os.path.realpath(os.path.dirname(output))
+        header |= {"base": os.path.relpath(os.path.realpath(base), here), "base_is_relative": True}
     header["layers"] = model.network.encoder.config.num_hidden_layers  # type: ignore[union-attr]
     labels = {name: list(names) for name, names in model.labels.items()}
     storage.write_bytes(output, save(tensors, {"fodder": json.dumps(header | {"labels": labels})}))

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from classifiers.annotation.labelling import FORMAT_VERSION
+from classifiers.annotation.label_file import FORMAT_VERSION, NOUN, judge_name
 from classifiers.fitting.targets import Targets, class_targets, score_targets
+from curation.normalization import normalize_text
 from fodder_core.errors import FodderError
 from fodder_core.tables import Row, Table, read_table
+from fodder_core.versioned import check_version
 
 _TRUTH_VALUES = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _MAX_CLASSES = 500
@@ -23,6 +25,7 @@ class Examples:
     """Rows with no text or no label."""
     judges: list[str]
     """The model and rubric of each set of labels that `fodder annotate` made."""
+    warnings: list[str]
 
     @property
     def is_numeric(self) -> bool:
@@ -51,21 +54,22 @@ def read_examples(paths: Sequence[str], text: str | None, label: str | None, as_
     texts: list[str] = []
     cells: list[tuple[Table, Row, str]] = []
     skipped = 0
-    for table in map(read_table, paths):
+    tables = [read_table(path, [name for name in (text, label) if name]) for path in paths]
+    for table in tables:
         text_column = table.require(*([text] if text else ["text", "content"]))
         label_column = table.require(*([label] if label else ["label", "score", "topic"]))
         for row in table.rows:
-            if _is_blank(row.get(text_column)) or _is_blank(row.get(label_column)):
+            content = "" if _is_blank(row.get(text_column)) else normalize_text(str(row.get(text_column)))
+            if _is_blank(content) or _is_blank(row.get(label_column)):
                 skipped += 1
             else:
-                texts.append(str(row.get(text_column)))
+                texts.append(content)
                 cells.append((table, row, label_column))
     if not texts:
         raise FodderError(f"No row of {', '.join(paths)} has both a text and a label.")
-    judges = sorted({_judge_of(row) for _, row, _ in cells if "rubric_sha256" in row.values})
-    return Examples(
-        texts, _class_names(cells) if as_classes else _numbers(cells) or _class_names(cells), skipped, judges
-    )
+    judges = sorted({_judge_of(table, row) for table, row, _ in cells if "rubric_sha256" in row.values})
+    labels = _class_names(cells) if as_classes else _numbers(cells) or _class_names(cells)
+    return Examples(texts, labels, skipped, judges, [warning for table in tables for warning in table.warnings])
 
 
 def _is_held_out(text: str) -> bool:
@@ -77,10 +81,11 @@ def _is_blank(value: Any) -> bool:
     return value is None or value != value or not str(value).strip()
 
 
-def _judge_of(row: Row) -> str:
-    if float(row.get("format_version") or 0) > FORMAT_VERSION:
-        raise FodderError(f"{row.place} is from a newer Fodder. Upgrade Fodder.")
-    return f'{row.get("model")}, with the rubric "{row.get("rubric")}" ({str(row.get("rubric_sha256"))[:12]})'
+def _judge_of(table: Table, row: Row) -> str:
+    if row.get("format_version"):
+        check_version({"format_version": int(table.number(row, "format_version"))}, row.place, FORMAT_VERSION, NOUN)
+    model = judge_name(str(row.get("model")))
+    return f'{model}, with the rubric "{row.get("rubric")}" ({str(row.get("rubric_sha256"))[:12]})'
 
 
 def _numbers(cells: list[tuple[Table, Row, str]]) -> list[float] | None:
@@ -104,5 +109,5 @@ def _class_names(cells: list[tuple[Table, Row, str]]) -> list[str]:
     for _, row, column in cells:
         if isinstance(row.get(column), list | dict):
             raise FodderError(f'{row.place}: "{column}" holds several values. A row takes one label.')
-    names = [" ".join(str(row.get(column)).split()) for _, row, column in cells]
+    names = [" ".join(normalize_text(str(row.get(column))).split()) for _, row, column in cells]
     return [first.setdefault(name.casefold(), name) for name in names]

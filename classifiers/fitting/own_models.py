@@ -1,23 +1,25 @@
 """`fodder classifier train` and `eval`: from labelled texts to a model file with its card, and back to scores."""
 
 import os
+import uuid
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
 from classifiers.fasttext_model import FastTextModel
 from classifiers.features import feature_line, language_token
-from classifiers.fitting.cards import Card, write_card
+from classifiers.fitting.cards import Card, describe_table, write_card
 from classifiers.fitting.evaluation import report
 from classifiers.fitting.examples import Examples
 from classifiers.fitting.targets import Targets
 from classifiers.models import local_folder, resolve_model
-from classifiers.pages import Page
 from classifiers.score_table import Scorer
 from classifiers.scores import Prediction, as_numbers, likeliest, value_of
 from classifiers.settings import OwnModel, QualitySettings
-from curation.extraction import detect_line_kinds
+from curation.document import Drop
+from curation.extraction import Extracted, from_plain_text
 from curation.language import LanguageSettings
 from fodder_core import storage
 from fodder_core.errors import FodderError
@@ -64,15 +66,20 @@ def train_classifier(
     if train.is_numeric:
         purpose = f"Gives a score from {targets.labels[0]} to {targets.labels[1]}."
     say(f"{purpose} Training on {len(train.texts):,} rows, with {len(test.texts):,} held out.")
-    if output.endswith(".ftz"):
-        method = _train_fasttext(train, targets, output)
-    else:
-        method = _train_encoder(train, targets, output, options, say)
-    scores = report(test.labels, predict(OwnModel(path=output), test))
-    data = [f"`{storage.name(source)}`, SHA-256 `{storage.sha256(source)}`" for source in sources]
-    data += [f"Model-labelled by {judge}" for judge in examples.judges]
+    data = [*map(describe_table, sources), *(f"Model-labelled by {judge}" for judge in examples.judges)]
     data += [f"{len(train.texts):,} rows trained on, {len(test.texts):,} held out, {examples.skipped:,} skipped"]
-    write_card(output, Card(purpose, method, data, options.credit, options.licence, scores))
+    # An earlier model stays until this one has been tested.
+    draft = str(Path(output).with_name(f".{uuid.uuid4().hex}{Path(output).suffix}"))
+    try:
+        if output.endswith(".ftz"):
+            method = _train_fasttext(train, targets, draft)
+        else:
+            method = _train_encoder(train, targets, draft, options, say)
+        scores = report(test.labels, predict(OwnModel(path=draft), test))
+        write_card(output, Card(purpose, method, data, options.credit, options.licence, scores), draft)
+        os.replace(draft, output)
+    finally:
+        storage.remove(draft)
     return scores
 
 
@@ -107,8 +114,14 @@ def predict_configured(name: str, examples: Examples, language: LanguageSettings
         raise FodderError(
             f'To measure "{name}" the labels must be {wanted}, unlike {examples.labels[0]}. Check --label.'
         )
-    scored = Scorer(language, quality).score([Page(text, detect_line_kinds(text)) for text in examples.texts])
+    scored = Scorer(language, quality).score([_page(text) for text in examples.texts])
     return [getattr(scores, name if name == "topic" else f"{name}_score") for _, _, scores in scored]
+
+
+def _page(text: str) -> Extracted:
+    if isinstance(page := from_plain_text(text), Drop):
+        raise FodderError(f'The text "{text:.40}" can\'t be scored ({page.reason}). Remove its row.')
+    return page
 
 
 def _train_fasttext(train: Examples, targets: Targets, output: str) -> str:
@@ -138,6 +151,6 @@ def _train_encoder(
     base, revision = (folder, None) if os.path.isdir(options.base) else (options.base, os.path.basename(folder))
     save_adapter(model, output, base, revision)
     return (
-        f"`{options.base}`, whose own licence also applies, trained by the method `{plan.method}` "
-        f"for {plan.epochs} epochs on the first {model.max_tokens} tokens of each text."
+        f"`{base if revision else Path(base).name}`, whose own licence also applies, trained by the method "
+        f"`{plan.method}` for {plan.epochs} epochs on the first {model.max_tokens} tokens of each text."
     )

@@ -71,6 +71,7 @@ def annotate(
 ) -> None:
     """Have a chat model judge a sample of documents against a rubric."""
     from classifiers.annotation import judges, labelling, sampling
+    from classifiers.annotation.label_file import open_labels
     from classifiers.annotation.rubric import load_rubric
     from classifiers.pages import plan_reading, read_records
     from pipelines.config import load_config
@@ -81,7 +82,7 @@ def annotate(
     judge = (
         judges.Endpoint(endpoint, model, max_tokens, concurrency) if endpoint else judges.LocalModel(model, max_tokens)
     )
-    with labelling.open_labels(output, model, chosen_rubric) as file, show_progress() as watch:
+    with open_labels(output, model, chosen_rubric) as file, show_progress() as watch:
         watch("Sampling", 0, None)
         records = (record for _, record in read_records(splits, settings.input))
         documents, problems = sampling.sample(records, sample, settings.extract)
@@ -89,6 +90,8 @@ def annotate(
             warn(f"Records without text were passed over: {', '.join(reasons)}.")
         if not documents:
             raise FodderError(f"No record of {', '.join(inputs)} has any text.")
+        if "pii" not in settings.skip:
+            documents = [sampling.redacted(document, settings.pii) for document in documents]
         outcome = labelling.annotate(documents, judge, file, lambda done: watch("Judging", done, len(documents)))
     _print_outcome(outcome, len(documents), output)
 
@@ -136,14 +139,18 @@ def evaluate(
     overrides: Overrides = None,
 ) -> None:
     """Measure a classifier against labels, with intervals, and show what each threshold keeps."""
+    from classifiers.fitting.cards import was_trained_on
     from classifiers.fitting.evaluation import report
     from classifiers.fitting.own_models import predict, predict_configured
     from classifiers.settings import SCORE_NAMES, OwnModel
     from pipelines.config import load_config
 
     examples = _read_examples(tables, text, label, classes)
+    if not held_out and (seen := [table for table in tables if was_trained_on(model, table)]):
+        warn(f"{model} was trained on {seen[0]}, so only the held-out fifth of the rows is used.")
+        held_out = True
     if held_out and not (examples := examples.part(held_out=True)).texts:
-        raise FodderError("None of these rows is in the held-out fifth. Label more, or leave out --held-out.")
+        raise FodderError("None of these rows is in the held-out fifth. Label more.")
     if model in SCORE_NAMES:
         settings = load_config(config, overrides or ())
         predicted = predict_configured(model, examples, settings.language, settings.quality)
@@ -160,6 +167,8 @@ def _read_examples(tables: list[str], text: str | None, label: str | None, class
     from classifiers.fitting.examples import read_examples
 
     examples = read_examples(tables, text, label, classes)
+    for warning in examples.warnings:
+        warn(warning)
     if examples.skipped:
         warn(f"{examples.skipped:,} rows have no text or no label, and are left out.")
     return examples
@@ -174,8 +183,10 @@ def _print_outcome(outcome: "Outcome", sampled: int, output: str) -> None:
     for label in sorted(label for label in outcome.labels if label is not None):
         _say(f"{outcome.labels[label]:>8,}  {label}")
     if unread:
-        warn(
-            f"{unread:,} answers name no label, and have a null one. Read their `answer`; --max-tokens may be too low."
-        )
+        warn(f"{unread:,} answers name no label, and have a null one. Read their `answer`.")
+    if outcome.cut_off:
+        warn(f"{outcome.cut_off:,} answers were cut off, and have no label. Run again with a higher --max-tokens.")
+    if outcome.withheld:
+        warn(f"{outcome.withheld:,} answers were empty, filtered or broken off, and are asked for again next time.")
     if outcome.refusals:
         warn(f"{len(outcome.refusals):,} documents were refused, and are asked again next time. {outcome.refusals[0]}")

@@ -24,8 +24,9 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append((self.path, self.headers["Authorization"], body))
-        status, said = self.server.reply(body)
-        reply = {"choices": [{"message": {"content": said}}]} if status == 200 else {"error": {"message": said}}
+        status, said, *reason = self.server.reply(body)
+        choice = {"message": {"content": said}} | ({"finish_reason": reason[0]} if reason else {})
+        reply = {"choices": [choice]} if status == 200 else {"error": {"message": said}}
         self.send_response(status)
         self.end_headers()
         self.wfile.write(json.dumps(reply).encode())
@@ -36,7 +37,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(monkeypatch):
-    """A scripted endpoint on loopback. Set `reply` to a function from a request to its status and text."""
+    """A scripted endpoint on loopback. Set `reply` to a function from a request to its status, text and reason."""
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
         running.requests = []
@@ -112,6 +113,47 @@ def test_an_unreadable_answer_is_counted_and_not_bought_again(annotate, server, 
     annotate()
     assert ([row["label"] for row in rows_of(output)], len(server.requests)) == ([None] * 6, 6)
     assert KEY not in output.read_text()
+
+
+@pytest.mark.parametrize("said", ["It is", "Answer: 1", "", None])
+def test_a_cut_off_answer_is_no_label_and_more_tokens_mend_it(annotate, server, output, said):
+    server.reply = lambda body: (200, "Answer: 4", "stop") if body["max_tokens"] > 9 else (200, said, "length")
+    assert "6 answers were cut off" in annotate("--max-tokens", 9).err
+    annotate("--max-tokens", 9)
+    assert ([row["label"] for row in rows_of(output)], len(server.requests)) == ([None] * 6, 6)
+    assert "cut off" not in annotate("--max-tokens", 10).err
+    assert ([row["label"] for row in rows_of(output)], len(server.requests)) == ([4] * 6, 12)
+
+
+@pytest.mark.parametrize("reply", [("Answer: 1", "content_filter"), (None, "stop"), ("\n", "stop"), ("It", "abort")])
+def test_a_filtered_or_empty_answer_is_asked_for_again(annotate, server, output, reply):
+    server.reply = lambda body: (200, *reply) if len(server.requests) <= 2 else (200, "Answer: 4", "eos")
+    assert "2 answers were empty, filtered" in annotate("--concurrency", 1).err
+    annotate()
+    assert ([row["label"] for row in rows_of(output)], len(server.requests)) == ([4] * 6, 8)
+
+
+def test_a_stored_row_with_neither_label_nor_reason_is_asked_for_again(annotate, server, output, write_jsonl):
+    annotate()
+    whole = rows_of(output)
+    rows = [{key: row[key] for key in row if key not in ("finish_reason", "max_tokens")} for row in whole]
+    write_jsonl(output, [rows[0] | {"label": None, "answer": "It is"}, *rows[1:]])
+    annotate()
+    assert (rows_of(output), len(server.requests)) == ([*rows[1:], whole[0]], 7)
+
+
+def test_neither_the_judge_nor_the_labels_get_personal_data_or_a_local_path(annotate, server, output, tmp_path):
+    row = {"text": "For page number 3, write to ann.lee@gmail.com today.", "url": "https://a.org/?to=ann.lee@gmail.com"}
+    (tmp_path / "corpus.jsonl").write_text(json.dumps(row))
+    for _ in range(2):
+        assert annotate("--model", tmp_path / "judge").code == 0
+    (request,) = server.requests
+    assert "ann.lee" not in request[2]["messages"][0]["content"] + output.read_text()
+    assert str(tmp_path) not in output.read_text()
+    assert "another --output" in annotate("--model", tmp_path / "other" / "judge").err
+    output.unlink()
+    annotate("--set", "skip=pii")
+    assert rows_of(output)[0]["text"] == row["text"]
 
 
 def test_a_broken_record_is_reported(annotate, server, tmp_path):
@@ -202,10 +244,13 @@ def test_a_real_chat_model_answers_alike_here_and_over_loopback(annotate, server
         model = LocalModel(name, max_tokens=3)
     except FodderError as error:
         pytest.skip(str(error))
-    server.reply = lambda body: (200, model.ask(body["messages"][0]["content"]))
+    server.reply = lambda body: (200, *model.ask(body["messages"][0]["content"]))
     (tmp_path / "short.yaml").write_text("instructions: Is it short?\nlabels: [yes, no]\n")
     options = ["--rubric", tmp_path / "short.yaml", "--sample", 1, "--max-tokens", 3]
     annotate(*options)
     fodder("annotate", tmp_path / "corpus.jsonl", "--output", tmp_path / "local.jsonl", "--model", name, *options)
     (served,), (local,) = rows_of(output), rows_of(tmp_path / "local.jsonl")
     assert served["answer"] == local["answer"] != ""
+    assert (local["finish_reason"], local["label"]) == ("length", None)
+    model.max_tokens = 40
+    assert model.ask("Say hello.").finish_reason == "stop"

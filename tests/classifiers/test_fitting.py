@@ -1,5 +1,7 @@
 import csv
 import re
+import shutil
+import unicodedata
 
 import numpy as np
 import pytest
@@ -12,6 +14,8 @@ from classifiers.features import feature_line
 from classifiers.fitting import evaluation
 from classifiers.fitting.examples import read_examples
 from fodder_core.errors import FodderError
+
+FORMS = ("NFD", "NFC")
 
 
 def measured(output, metric):
@@ -50,6 +54,51 @@ def test_an_encoder_learns_by_each_method(fodder, labelled_file, tiny_model, tmp
     encoders = Encoders(resolve_models(QualitySettings(encoder=False, models={"garden": str(model)})))
     high, low = encoders.score(["rose soil tulip seed lawn", "ship anchor tide quay sail"], ["en", "en"])
     assert high["garden"] > 3.5 > 1.5 > low["garden"]
+
+
+def test_a_summary_row_is_no_label(fodder, labelled_rows, tmp_path):
+    lines = [f"{row['text']},{int(row['score'] > 2)}\n" for row in labelled_rows]
+    (tmp_path / "labels.csv").write_text("Labels, March\ntext,label\n" + "".join(lines) + "Total,120\n")
+    run = fodder("classifier", "train", tmp_path / "labels.csv", "--output", tmp_path / "m.ftz")
+    assert "a score from 0 to 1." in run.out
+    assert 'line 243: left out "Total"' in run.err
+
+
+def test_a_model_is_not_measured_on_the_rows_that_it_was_trained_on(fodder, labelled_file, tmp_path):
+    trained = fodder("classifier", "train", labelled_file, "--output", tmp_path / "m.ftz")
+    run = fodder("classifier", "eval", tmp_path / "m.ftz", labelled_file)
+    assert run.out.strip() in trained.out
+    assert "only the held-out fifth" in run.err
+
+
+def test_training_that_fails_leaves_the_earlier_model(fodder, labelled_file, tmp_path, monkeypatch):
+    fodder("classifier", "train", labelled_file, "--output", tmp_path / "m.ftz")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+    def fail(*arguments):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr("classifiers.fitting.own_models.write_card", fail)
+    assert fodder("classifier", "train", labelled_file, "--label", "place", "--output", tmp_path / "m.ftz").code == 1
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_an_encoder_names_no_local_path_and_moves_with_its_base(fodder, labelled_file, tiny_model, tmp_path):
+    base = shutil.copytree(tiny_model("BertModel"), tmp_path / "here" / "base")
+    model = tmp_path / "here" / "models" / "m.safetensors"
+    trained = fodder("classifier", "train", labelled_file, "--output", model, "--base", base, "--epochs", 1)
+    assert not [path for path in model.parent.iterdir() if bytes(tmp_path) in path.read_bytes()]
+    moved = (tmp_path / "here").rename(tmp_path / "there")
+    run = fodder("classifier", "eval", moved / "models" / "m.safetensors", labelled_file)
+    assert (run.code, run.out.strip() in trained.out) == (0, True)
+    shutil.rmtree(moved / "base")
+    assert "base model at ../base" in fodder("classifier", "eval", moved / "models/m.safetensors", labelled_file).err
+
+
+def test_examples_are_normalised_as_a_corpus_is(tmp_path, write_jsonl):
+    rows = [{"text": unicodedata.normalize(form, "Café"), "label": unicodedata.normalize(form, "é")} for form in FORMS]
+    examples = read_examples([str(write_jsonl(tmp_path / "l.jsonl", rows))], None, None)
+    assert (examples.texts, examples.labels) == (["Caf\u00e9"] * 2, ["\u00e9"] * 2)
 
 
 def test_a_saved_adapter_scores_as_the_model_that_was_trained(tiny_model, labelled_file, tmp_path):

@@ -86,6 +86,13 @@ def test_every_row_is_scored_in_order(fodder, tmp_path, request, preset):
     assert "invalid_json 1" in run.err
 
 
+def test_an_input_without_text_leaves_the_earlier_scores(fodder, tmp_path):
+    (tmp_path / "rows.jsonl").write_text('{"text": "broken')
+    (output := tmp_path / "scores.parquet").write_bytes(b"earlier")
+    run = fodder("score", tmp_path / "rows.jsonl", "--output", output, "--config", "fast")
+    assert (run.code, output.read_bytes()) == (1, b"earlier")
+
+
 def test_scores_never_overwrite_their_input(fodder, tmp_path, write_jsonl):
     import pyarrow as pa
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from classifiers.fitting.targets import Targets, class_targets, score_targets
+from curation.normalization import normalize_text
 
 Row = dict[str, Any]
 Columns = dict[str, np.ndarray]
@@ -75,7 +76,7 @@ def _placed(row: Row, judged: dict[str, Row]) -> Row:
     if labels:
         row |= {"code": int(labels["code"]), "reasoning": int(labels["reasoning"])}
     split = "test" if row["source"] in _TEST_ONLY else split_of(content, bool(labels))
-    return {"language": "en", "is_judged": bool(labels)} | row | {"split": split}
+    return {"language": "en", "is_judged": bool(labels)} | row | {"split": split, "text": normalize_text(row["text"])}
 
 
 def _read(data: Path, name: str, *columns: str) -> Iterator[Row]:
