@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from fodder_core.errors import FodderError
 from fodder_core.settings import Settings
-from fodder_core.tables import column_key, parse_number, read_table
+from fodder_core.tables import Table, column_key, parse_number
 from mixes.inventory import Inventory
 from mixes.plan import Count, Share
 from mixes.planning import DEFAULT_MAX_EPOCHS
@@ -80,9 +80,8 @@ def find_sources(inventory: Inventory, names: Sequence[str], given: Mapping[str,
     return inventory.sources(selections)
 
 
-def read_sizes(path: str, names: Sequence[str]) -> dict[str, float]:
+def read_sizes(table: Table, names: Sequence[str]) -> dict[str, float]:
     """Each source's unique tokens, from a table with the columns `source` and `tokens`."""
-    table = read_table(path)
     source, tokens = table.require("source", "domain", "name"), table.require("tokens", "unique_tokens")
     sizes: dict[str, float] = {}
     for row in table.rows:
@@ -95,5 +94,5 @@ def read_sizes(path: str, names: Sequence[str]) -> dict[str, float]:
         if sizes[name] < 1:
             raise FodderError(f'{row.place}: "{tokens}" is {sizes[name]:g}. Give a count of tokens, such as 25B.')
     if missing := [name for name in names if column_key(name) not in sizes]:
-        raise FodderError(f"{path} has no row for these sources of the law: {', '.join(missing)}.")
+        raise FodderError(f"{table.path} has no row for these sources of the law: {', '.join(missing)}.")
     return {name: sizes[column_key(name)] for name in names}

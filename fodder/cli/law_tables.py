@@ -89,7 +89,7 @@ def show_optimum(optimum: "Optimum") -> None:
         for source, weight in optimum.weights.items()
     ]
     losses = ["predicted loss", f"{optimum.loss:.4f}", "", *(f"{other.loss:.4f}" for other in others.values())]
-    show_table(["source", "best", "its epochs" if optimum.epochs else "", *others], [*rows, losses])
+    show_table(["source", "optimized", "its epochs" if optimum.epochs else "", *others], [*rows, losses])
     for name, other in others.items():
         doubt = " That is within the law's error." if other.interval[0] <= 0 <= other.interval[1] else ""
         breach = "" if other.allowed else f" The {name} mix breaks your bounds or the cap on epochs."

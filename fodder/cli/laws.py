@@ -7,10 +7,11 @@ from typing import Annotated, Any
 
 import typer
 
-from fodder.cli.law_tables import show_mix_law, show_optimum, show_prediction, show_scaling_law
+from fodder.cli.law_tables import show_mix_law, show_optimum, show_prediction, show_scaling_law, show_warnings
 from fodder.cli.terminal import console, printable, warn
+from fodder_core import storage
 from fodder_core.errors import FodderError
-from fodder_core.tables import parse_number
+from fodder_core.tables import Table, parse_number, read_table
 
 mix_app = typer.Typer()
 scaling_app = typer.Typer()
@@ -143,7 +144,7 @@ def predict_mix(
     fitted = load_mix_law(law)
     for name in given(params=params, tokens=tokens).keys() - fitted.runs.varied:
         warn(f"--{name} changes nothing, since the law's runs don't vary it.")
-    rows = predict_table(fitted, mixes, params, tokens)
+    rows = predict_table(fitted, _read_table(mixes), params, tokens)
     write_csv(output, rows)
     console.print(f"Wrote {len(rows):,} predictions to {printable(output)}.")
 
@@ -182,11 +183,11 @@ def optimize(
     if (folders or sizes) and not request.tokens:
         raise FodderError("Give the budget of the full run with --tokens, such as --tokens 100B.")
     output = output or ("recipe.json" if folders else None)
-    _check_outputs([law], output)
+    _check_outputs([law, *filter(None, (sizes, config))], output)
     if folders:
         optimum, recipe = optimize_recipe(load_mix_law(law), request, folders)
     else:
-        optimum, recipe = optimize_weights(load_mix_law(law), request, sizes), None
+        optimum, recipe = optimize_weights(load_mix_law(law), request, _read_table(sizes) if sizes else None), None
     if output:
         save_json(recipe or optimum, output)
     if as_json:
@@ -206,9 +207,18 @@ def joined(**flags: list[str] | None) -> dict[str, str]:
     return {name: ",".join(values) for name, values in flags.items() if values}
 
 
+def _read_table(path: str) -> Table:
+    table = read_table(path)
+    show_warnings(table.warnings)
+    return table
+
+
 def _check_outputs(inputs: list[str], output: str | None, plot: str | None = None) -> None:
     if output and os.path.realpath(output) in map(os.path.realpath, inputs):
         raise FodderError(f"--output would overwrite the input {output}. Choose another name.")
+    for path in filter(None, (output, plot)):
+        if os.path.isdir(path):
+            raise FodderError(f"{path} is a folder. Name a file.")
     if plot:
         from mixes.laws.plots import plot_format
 
@@ -218,9 +228,13 @@ def _check_outputs(inputs: list[str], output: str | None, plot: str | None = Non
 def _save(law: Any, output: str, plot: str | None) -> None:
     from mixes.stored import save_json
 
-    save_json(law, output)
     if plot:
-        from mixes.laws.plots import save_plot
+        from mixes.laws.plots import draw_plot, plot_format
 
-        save_plot(law, plot)
+        # If either can't be written, neither is.
+        with storage.publish(plot) as file:
+            file.write(draw_plot(law, plot_format(plot)))
+            save_json(law, output)
+    else:
+        save_json(law, output)
     console.print(printable(f"Wrote {output}{f' and {plot}' if plot else ''}."))

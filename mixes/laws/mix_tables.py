@@ -7,22 +7,22 @@ from typing import Any
 
 from fodder_core import storage
 from fodder_core.errors import FodderError
-from fodder_core.tables import column_key, read_table
+from fodder_core.tables import Table, column_key
 from mixes.laws.mixing import MixLaw
 from mixes.laws.runs import Runs
 
 
 def predict_table(
-    law: MixLaw, path: str, params: float | None = None, tokens: float | None = None
+    law: MixLaw, table: Table, params: float | None = None, tokens: float | None = None
 ) -> list[dict[str, Any]]:
     """Each row's `run` and weights, with a `loss_<target>` for each target. A scale that is given beats the table's."""
-    table = read_table(path)
     mixes = Runs(table, table.rows)
     known = {column_key(source) for source in law.sources}
     for source, column in mixes.prefixed("w_").items():
         if source not in known and mixes.numbers(column).any():
             raise FodderError(
-                f'{path} gives weight to "{source}", which the law has not seen. It knows: {", ".join(law.sources)}.'
+                f'{table.path} gives weight to "{source}", which the law has not seen. '
+                f"It knows: {', '.join(law.sources)}."
             )
     columns = [f"w_{source}" for source in law.sources]
     weights = mixes.weights(columns)

@@ -8,7 +8,6 @@ from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fodder_core import storage
 from fodder_core.errors import FodderError
 from mixes.laws.downstream import DownstreamLaw, section, sigmoid
 from mixes.laws.isoflop import IsoflopLaw
@@ -28,7 +27,7 @@ def plot_format(path: str) -> str:
     return suffix
 
 
-def save_plot(law: ScalingLaw | MixLaw, path: str) -> None:
+def draw_plot(law: ScalingLaw | MixLaw, suffix: str) -> bytes:
     # Names come from users' tables, so a dollar sign is not TeX. The salt and the blank dates make files repeatable.
     with rc_context({"text.parse_math": False, "axes.formatter.use_mathtext": False, "svg.hashsalt": "fodder"}):
         figure = Figure(layout="constrained")
@@ -38,10 +37,10 @@ def save_plot(law: ScalingLaw | MixLaw, path: str) -> None:
             _draw_downstream(figure, law)
         else:
             _draw_scaling(figure, law)
-        content, suffix = io.BytesIO(), plot_format(path)
+        content = io.BytesIO()
         undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(suffix)
         figure.savefig(content, format=suffix, dpi=110, metadata=undated)
-    storage.write_bytes(path, content.getvalue())
+    return content.getvalue()
 
 
 def _panels(figure: Figure, count: int) -> list[Axes]:

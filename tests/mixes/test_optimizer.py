@@ -10,9 +10,12 @@ from fodder_core.errors import FodderError
 from mixes.laws.mix_fitting import fit_mix_law
 from mixes.laws.mixing import MixRuns
 from mixes.optimizer import optimize_mix
+from mixes.optimizer_outputs import optimize_recipe
 from mixes.optimizer_request import MixRequest
 from mixes.optimizer_space import MixSpace
+from mixes.selection import Cell
 from mixes.stored import save_json
+from tests.mixes.inventories import make_inventory
 
 SOURCES = ["code", "general", "reasoning"]
 HEIGHTS = np.array([0.2, 0.9, 0.5])
@@ -134,3 +137,15 @@ def test_without_a_corpus_the_command_gives_weights_and_baselines(fodder, law, t
     assert list(optimum["baselines"]) == ["natural", "unimax", "llama3"]
     (tmp_path / "sizes.csv").write_text("source,tokens\ncode,1B\n,8B\n")
     assert 'line 3: "source" is empty' in fodder(*command, "--tokens", "20B").err
+
+
+def test_the_cap_on_epochs_holds_for_documents_that_two_sources_share(law, tmp_path):
+    make_inventory(tmp_path, {Cell("web", "general"): 90, Cell("web", "code"): 10})
+    shared = {"reasoning": {"domain": "code"}}
+    request = MixRequest(tokens=20_000, sequence_length=16, sources=shared)
+    optimum, recipe = optimize_recipe(law, request, [str(tmp_path)])
+    draws = recipe.stages[0].mix
+    assert draws["code"].epochs + draws["reasoning"].epochs == pytest.approx(4, abs=0.01)
+    assert not optimum.baselines["unimax"].allowed
+    with pytest.raises(FodderError, match="share documents"):
+        optimize_recipe(law, MixRequest(tokens=43_000, sources=shared), [str(tmp_path)])

@@ -164,3 +164,19 @@ def test_each_law_is_saved_drawn_and_read_back(fodder, write_runs, tmp_path, kin
     assert "needs one from `fodder mix fit`" in fodder("mix", "optimize", law).err
     law.write_text(law.read_text().replace('"format_version": 1', '"format_version": 2'))
     assert "newer Fodder" in fodder("scaling", "predict", law, "--flops", "1e20").err
+
+
+@pytest.mark.parametrize(("name", "summarise"), [("Grand Total", np.sum), ("Total:", np.sum), ("Avg", np.mean)])
+def test_a_summary_row_does_not_move_the_law(write_runs, name, summarise):
+    runs = isoflop_runs()
+    summed = {column: [*values, summarise(values)] for column, values in runs.items()}
+    law = fit("parametric", write_runs(run=[*(f"run{number}" for number in range(20)), name], **summed))
+    assert law.constants == fit("parametric", write_runs(**runs)).constants
+    assert law.warnings == [f'runs.csv, line 22: left out "{name}", which sums up other rows.']
+
+
+def test_a_plot_that_cannot_be_written_leaves_the_earlier_law(fodder, write_runs, tmp_path):
+    (law := tmp_path / "law.json").write_text("earlier")
+    runs = write_runs(**isoflop_runs())
+    run = fodder("scaling", "fit", runs, "--law", "isoflop", "--output", law, "--draws", 0, "--plot", f"{runs}/law.png")
+    assert (run.code, law.read_text()) == (1, "earlier")
