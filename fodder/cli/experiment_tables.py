@@ -60,6 +60,7 @@ def _show_mix_sweep(summary: MixSweepSummary) -> None:
     for name, arm in arms.items():
         if arm.change:
             console.print(f"Measured gain over {name}: {_spell(arm.change)}, {outcomes[arm.change.verdict]}.")
+    console.print(f"\n{summary.choice}", style="bold")
 
 
 def _show_scaling_sweep(summary: ScalingSweepSummary) -> None:

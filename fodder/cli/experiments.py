@@ -14,6 +14,7 @@ from fodder_core.errors import FodderError
 if TYPE_CHECKING:
     from fodder.experiments.experiment import Experiment
     from fodder.experiments.settings import ExperimentSettings
+    from mixes.recipe import Recipe
     from pipelines.progress import Watcher
 
 app = typer.Typer()
@@ -54,7 +55,7 @@ def sweep_mixes(
     params: Annotated[str | None, text_option("The size of the full run's model, such as 8B.", "N")] = None,
     by: Annotated[str | None, text_option("What makes a source: domain, dataset, language, topic.", "KEY")] = None,
     proxies: Annotated[list[str] | None, text_option("Two or more, such as 5M:100M.", "SIZE:TOKENS", "--proxy")] = None,
-    confirm: Annotated[str | None, text_option("The larger model that tests the winner.", "SIZE:TOKENS")] = None,
+    confirm: Annotated[str | None, text_option("The larger model that tests the best mixes.", "SIZE:TOKENS")] = None,
     mixes: Annotated[int | None, text_option("Candidates in the first round.", "N")] = None,
     rounds: Annotated[int | None, text_option("Further rounds. 2 by default.", "N")] = None,
     targets: Targets = None,
@@ -103,13 +104,12 @@ def sweep_scales(
     """Measure IsoFLOP curves on a recipe's mix, and find the best model size for a budget."""
     from fodder.experiments.scaling_sweep import ScalingSweep
     from fodder.experiments.settings import ScalingSweepSettings
-    from mixes.recipe import load_recipe
 
     flags = joined(budgets=budgets, targets=targets) | given(
         flops=flops, sizes=sizes, texts=texts, benchmarks=benchmarks
     )
     settings = _settings(ScalingSweepSettings, config, flags, overrides)
-    conduct(lambda _: ScalingSweep(load_recipe(recipe), settings), Launch(output, device, workers, job_list, dry_run))
+    conduct(lambda _: ScalingSweep(_fresh_recipe(recipe), settings), Launch(output, device, workers, job_list, dry_run))
 
 
 @mix_app.command()
@@ -139,11 +139,10 @@ def anneal(
     from fodder.experiments.anneal import Anneal
     from fodder.experiments.corpora import load_corpora
     from fodder.experiments.settings import AnnealSettings
-    from mixes.recipe import load_recipe
 
     flags = joined(targets=targets) | given(checkpoint=checkpoint, size=size, tokens=tokens, seeds=seeds)
     flags |= given(anneal_tokens=anneal_tokens, share=share, texts=texts, benchmarks=benchmarks)
-    settings, default, named = _settings(AnnealSettings, config, flags, overrides), load_recipe(recipe), _named(data)
+    settings, default, named = _settings(AnnealSettings, config, flags, overrides), _fresh_recipe(recipe), _named(data)
     conduct(
         lambda watcher: Anneal(default, load_corpora(named, default.tokenizer, Path(output), watcher), settings),
         Launch(output, device, workers, job_list, dry_run),
@@ -202,7 +201,6 @@ def conduct(prepare: Callable[["Watcher"], "Experiment"], launch: Launch) -> Non
     """Print an experiment's cost, run it, and save and print what it found."""
     from fodder.cli.experiment_tables import show_cost, show_summary
     from fodder.experiments.lab import JobsPending, open_lab
-    from fodder.experiments.summaries import save_summary
     from fodder.experiments.workers import assign_devices
     from fodder.reports import write_report
 
@@ -214,9 +212,9 @@ def conduct(prepare: Callable[["Watcher"], "Experiment"], launch: Launch) -> Non
             if launch.dry_run:
                 return
             summary = experiment.run(lab)
-            save_summary(summary, lab.folder)
+            lab.publish(summary)
     except JobsPending as pending:
-        console.print(printable(f"{pending} Run each line of it, then run this command again."))
+        console.print(printable(f"{pending} Run each line of it from this folder, then run this command again."))
         return
     show_summary(summary, Path(launch.output))
     console.print(printable(f"Report: {write_report(lab.folder)}"))
@@ -226,6 +224,14 @@ def _settings(kind: type[S], config: str | None, flags: dict[str, Any], override
     from fodder_core.settings import build_settings, read_yaml
 
     return build_settings(kind, (read_yaml(config) if config else {}) | flags, overrides or [])
+
+
+def _fresh_recipe(path: str) -> "Recipe":
+    from mixes.freshness import check_fresh
+    from mixes.recipe import load_recipe
+
+    check_fresh(recipe := load_recipe(path))
+    return recipe
 
 
 def _named(arguments: list[str]) -> dict[str, str]:

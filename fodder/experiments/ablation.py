@@ -55,7 +55,7 @@ class Ablation:
             )
         return ComparisonSummary(
             kind="ablation",
-            settings=self.settings.model_dump(mode="json"),
+            settings=self.settings.recorded(),
             targets=self.shares,
             runs=lab.results,
             warnings=warnings,

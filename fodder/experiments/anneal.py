@@ -64,7 +64,7 @@ class Anneal:
         results = iter(lab.run("Anneal", [self._job(arm, seed, start) for arm in arms for seed in seeds]))
         return ComparisonSummary(
             kind="anneal",
-            settings=self.settings.model_dump(mode="json"),
+            settings=self.settings.recorded(),
             targets=self.shares,
             runs=lab.results,
             warnings=lab.warnings() + self.leaks.notes() + repetition_warnings(self.epochs.items(), DEFAULT_MAX_EPOCHS),

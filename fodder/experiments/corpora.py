@@ -8,7 +8,7 @@ from fodder_core.errors import FodderError
 from mixes.inventory import INVENTORY_NAME, Inventory, load_inventory
 from mixes.recipe import Source, TokenizerInfo
 from mixes.selection import Selection
-from mixes.tokenizer import load_tokenizer
+from mixes.tokenizer import LoadedTokenizer, load_tokenizer
 from pipelines.progress import Watcher
 
 _SAMPLE_CHARACTERS = 50_000_000
@@ -22,14 +22,14 @@ def is_tokenized(address: str) -> bool:
 def choose_tokenizer(addresses: Mapping[str, str], name: str | None, vocab_size: int, folder: Path) -> TokenizerInfo:
     """The one named, or else that of a tokenized folder, or else one trained on all the data, which favours none."""
     if name:
-        return load_tokenizer(name).save(str(folder / "tokenizer"))
+        return _save(load_tokenizer(name), folder)
     if tokenized := next(filter(is_tokenized, addresses.values()), None):
         return load_inventory(tokenized).tokenizer
     from mixes.tokenizer_training import train_tokenizer
     from pipelines.tokenize.sampling import SampleSettings, sample_texts
 
     sample = sample_texts(list(addresses.values()), SampleSettings(sample_characters=_SAMPLE_CHARACTERS))
-    return train_tokenizer(sample.training, vocab_size).save(str(folder / "tokenizer"))
+    return _save(train_tokenizer(sample.training, vocab_size), folder)
 
 
 def load_corpora(
@@ -49,6 +49,11 @@ def load_corpora(
             )
         sources[name] = inventory.sources({name: Selection()})[name]
     return sources
+
+
+def _save(tokenizer: LoadedTokenizer, folder: Path) -> TokenizerInfo:
+    """Named by its checksum, since the runs of an earlier experiment in this folder may need another."""
+    return tokenizer.save(str(folder / "tokenizers" / tokenizer.sha256[:12]))
 
 
 def _tokenize(address: str, tokenizer: TokenizerInfo, output: Path, watcher: Watcher | None) -> Inventory:

@@ -1,21 +1,26 @@
 """The machinery that all experiments share: it keeps their folder, runs their jobs, and resumes."""
 
+import os
 import shlex
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from fodder.experiments.jobs import JOB_NAME, Job, Result, load_result
+from fodder.experiments.summaries import TABLE_NAME, Summary, save_summary
 from fodder.experiments.workers import Workers
 from fodder_core import storage
 from fodder_core.errors import FodderError
 from fodder_core.locks import hold
-from mixes.stored import save_json
+from mixes.laws.mix_tables import write_csv
+from mixes.laws.runs import Runs, read_runs
+from mixes.stored import Stored, save_json
 from pipelines.progress import Watcher
 
 JOB_LIST_NAME = "jobs.txt"
-RUNS_FOLDER = "runs"
+RUNS_FOLDER, DRAFT_FOLDER = "runs", "draft"
 
 
 class JobsPending(Exception):
@@ -33,6 +38,8 @@ class Lab:
     """None if the jobs are left to a scheduler."""
     watcher: Watcher | None = None
     results: list[Result] = field(default_factory=list)
+    findings: dict[str, Stored | Path] = field(default_factory=dict)
+    """What `publish` will write or copy, by file name. Until then, an earlier experiment's files stay as they are."""
 
     def folder_of(self, job: Job) -> Path:
         return self.folder / RUNS_FOLDER / job.folder_name
@@ -53,12 +60,38 @@ class Lab:
                 done += work[folder]
                 watch(title, done, sum(work.values()))
         elif queue:
-            lines = "".join(f"fodder job {shlex.quote(str(folder))}\n" for folder in queue)
+            lines = "".join(f"fodder job {shlex.quote(os.path.relpath(folder))}\n" for folder in queue)
             storage.write_bytes(str(self.folder / JOB_LIST_NAME), lines.encode())
             raise JobsPending(self.folder / JOB_LIST_NAME, len(queue))
         results = [result for folder in folders if (result := load_result(folder))]
         self.results += results
         return results
+
+    def tabulate(self, rows: Sequence[Mapping[str, object]]) -> Runs:
+        """Laws are fitted to the table as it is written, so that fitting it again gives the same law."""
+        path = self.findings[TABLE_NAME] = self.folder / DRAFT_FOLDER / TABLE_NAME
+        write_csv(str(path), rows)
+        return read_runs(str(path))
+
+    def publish(self, summary: Summary) -> None:
+        # Each is written beside its place, since it holds relative paths, and none is moved until all are written.
+        drafts = {name: self.folder / f".{name}.tmp" for name in self.findings}
+        try:
+            for name, content in self.findings.items():
+                if isinstance(content, Path):
+                    shutil.copyfile(content, drafts[name])
+                else:
+                    save_json(content, str(drafts[name]))
+            save_summary(summary, self.folder)
+            for name, draft in drafts.items():
+                draft.replace(self.folder / name)
+        finally:
+            for path in drafts.values():
+                path.unlink(missing_ok=True)
+        (self.folder / JOB_LIST_NAME).unlink(missing_ok=True)
+        (self.folder / DRAFT_FOLDER / TABLE_NAME).unlink(missing_ok=True)
+        with suppress(OSError):
+            (self.folder / DRAFT_FOLDER).rmdir()
 
     def warnings(self) -> list[str]:
         names = [result.name for result in self.results if result.status == "diverged"]
@@ -72,7 +105,6 @@ def open_lab(output: str, devices: Sequence[str] | None, watcher: Watcher | None
     folder = local_folder(output)
     with hold(str(folder)), closing(Workers(devices or [])) as workers:
         yield Lab(folder, workers if devices else None, watcher)
-        (folder / JOB_LIST_NAME).unlink(missing_ok=True)
 
 
 def local_folder(output: str) -> Path:

@@ -1,4 +1,4 @@
-"""`fodder mix sweep`: train proxies on candidate mixes, fit, propose more, and test the winner on a larger model."""
+"""`fodder mix sweep`: train proxies on candidate mixes, fit, propose more, and test the best on a larger model."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -12,23 +12,20 @@ from fodder.experiments.jobs import Job, JobMaker, Result
 from fodder.experiments.lab import Lab
 from fodder.experiments.leaks import LeakFilter
 from fodder.experiments.settings import MixSweepSettings, Scale
-from fodder.experiments.summaries import LAW_NAME, RECIPE_NAME, TABLE_NAME, HeldOutRun, MixSweepSummary
+from fodder.experiments.summaries import LAW_NAME, OPTIMIZED, RECIPE_NAME, HeldOutRun, MixSweepSummary
 from fodder.experiments.targets import choose_targets
 from fodder_core.errors import FodderError
 from fodder_core.tables import column_key
 from mixes.inventory import Inventory
 from mixes.laws.mix_fitting import MIN_MIXES, fit_mix_table
-from mixes.laws.mix_tables import write_csv
 from mixes.laws.mixing import SCALES, MixLaw
-from mixes.laws.runs import read_runs
-from mixes.optimizer import Objective, Optimum, Prediction, optimize_mix
+from mixes.optimizer import Objective, Optimum, Prediction
+from mixes.optimizer_outputs import optimize_sources
 from mixes.optimizer_space import allowed_space
 from mixes.planning import baseline_weights, proxy_sources, recipe_from_weights, unique_tokens
-from mixes.recipe import Source, save_recipe
-from mixes.stored import save_json
+from mixes.recipe import Source
 from training.model.shapes import Shape
 
-WINNER = "optimized"
 _MAX_CONFIRM_TOKENS = 2_000_000_000
 _PROXY_DIVISORS = (8, 4, 2)
 
@@ -44,6 +41,7 @@ class MixSweep:
         if settings.tokens is None:
             raise FodderError("Give the budget of the full run with --tokens, such as --tokens 100B.")
         self.settings, self.tokenizer, self.tokens = settings, inventory.tokenizer, settings.tokens
+        self.inventory = inventory
         selections = settings.sources or inventory.selections(settings.by)
         self.sources = inventory.sources({column_key(name): chosen for name, chosen in selections.items()})
         if len(self.sources) < 2:
@@ -68,20 +66,18 @@ class MixSweep:
         confirming = (1 + len(self.baselines)) * self.settings.seeds
         return [
             *(Batch("candidate mixes", mixes, rung.params, rung.tokens) for rung in self.proxies),
-            Batch("the winner and the baselines", confirming, self.confirm.params, self.confirm.tokens),
+            Batch("the law's mix and the baselines", confirming, self.confirm.params, self.confirm.tokens),
         ]
 
     def run(self, lab: Lab) -> MixSweepSummary:
         law, optimum = self._search(lab)
-        self._save_recipe(lab, optimum, [])
-        arms = {WINNER: optimum.weights, **self.baselines}
+        arms = {OPTIMIZED: optimum.weights, **self.baselines}
         seeds = range(self.settings.seeds)
         jobs = [self._job(f"{arm}-seed{seed}", self.confirm, arms[arm], seed) for arm in arms for seed in seeds]
         results = iter(lab.run("Train the larger models", jobs))
-        comparison = compare({arm: [next(results) for _ in seeds] for arm in arms}, WINNER, self.shares)
-        self._save_recipe(lab, optimum, _findings(comparison))
-        return MixSweepSummary(
-            settings=self.settings.model_dump(mode="json"),
+        comparison = compare({arm: [next(results) for _ in seeds] for arm in arms}, OPTIMIZED, self.shares)
+        summary = MixSweepSummary(
+            settings=self.settings.recorded(),
             targets=self.shares,
             runs=lab.results,
             warnings=lab.warnings()
@@ -99,7 +95,15 @@ class MixSweep:
             confirm_tokens=self.confirm.tokens,
             predicted={arm: self._predict(law, arms[arm]) for arm in comparison.arms},
             comparison=comparison,
+            chosen=_choose(comparison, optimum),
         )
+        notes = [summary.choice, *optimum.notes(), *_findings(comparison)]
+        weights, length = arms[summary.chosen], self.settings.sequence_length
+        lab.findings[LAW_NAME] = law
+        lab.findings[RECIPE_NAME] = recipe_from_weights(
+            self.tokenizer, self.sources, weights, self.tokens, length, notes
+        )
+        return summary
 
     def _ladder(self) -> list[_Rung]:
         """The proxies, then the larger model."""
@@ -144,7 +148,7 @@ class MixSweep:
             ]
             lab.run(f"Train proxies, round {number} of {rounds}", jobs)
             law, tried = self._fit(lab), tried + len(mixes)
-            optimum = optimize_mix(law, self.settings, self.sizes, self.baselines)
+            optimum = optimize_sources(law, self.settings, self.inventory, self.sources)
             objective = Objective(law, self.settings, self.sizes)
             proposed = next_mixes(objective, objective.row(optimum.weights), self.per_round)
             mixes = [dict(zip(law.sources, mix.tolist(), strict=True)) for mix in proposed]
@@ -162,10 +166,7 @@ class MixSweep:
         rows = [self._row(result) for result in lab.results if result.status == "finished"]
         if len(rows) < max(MIN_MIXES, len(lab.results) / 2):
             raise FodderError(f"Too few runs finished for a law. {' '.join(lab.warnings())}")
-        write_csv(str(lab.folder / TABLE_NAME), rows)
-        law = fit_mix_table(read_runs(str(lab.folder / TABLE_NAME)))
-        save_json(law, str(lab.folder / LAW_NAME))
-        return law
+        return fit_mix_table(lab.tabulate(rows))
 
     def _row(self, result: Result) -> dict[str, object]:
         return {
@@ -176,11 +177,6 @@ class MixSweep:
             **{f"w_{source}": result.weights.get(source, 0) for source in self.sources},
             **{f"loss_{target}": result.losses[target] for target in self.shares},
         }
-
-    def _save_recipe(self, lab: Lab, optimum: Optimum, findings: list[str]) -> None:
-        length, notes = self.settings.sequence_length, optimum.notes() + findings
-        recipe = recipe_from_weights(self.tokenizer, self.sources, optimum.weights, self.tokens, length, notes)
-        save_recipe(recipe, str(lab.folder / RECIPE_NAME))
 
     def _predict(self, law: MixLaw, weights: Mapping[str, float]) -> Prediction:
         request = self.settings.model_copy(update={"params": self.confirm.params, "tokens": self.confirm.tokens})
@@ -214,6 +210,12 @@ class MixSweep:
             if coarse
             else []
         )
+
+
+def _choose(comparison: Comparison, optimum: Optimum) -> str:
+    """The allowed mix with the lowest loss on the larger model. The law's own wins a tie."""
+    allowed = [name for name in comparison.arms if name == OPTIMIZED or optimum.baselines[name].allowed]
+    return min(allowed, key=lambda name: comparison.arms[name].loss)
 
 
 def _findings(comparison: Comparison) -> list[str]:

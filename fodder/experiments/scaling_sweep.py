@@ -8,17 +8,14 @@ from fodder.experiments.jobs import Job, JobMaker, Result
 from fodder.experiments.lab import Lab
 from fodder.experiments.leaks import LeakFilter
 from fodder.experiments.settings import ScalingSweepSettings
-from fodder.experiments.summaries import LAW_NAME, TABLE_NAME, ScalingSweepSummary
+from fodder.experiments.summaries import LAW_NAME, ScalingSweepSummary
 from fodder.experiments.targets import choose_targets
 from fodder_core.errors import FodderError
 from fodder_core.tables import column_key
-from mixes.laws.mix_tables import write_csv
-from mixes.laws.runs import read_runs
 from mixes.laws.scaling import FLOPS_PER_PARAM_AND_TOKEN, Query
 from mixes.laws.scaling_kinds import fit_scaling_law
 from mixes.planning import DEFAULT_MAX_EPOCHS
 from mixes.recipe import Recipe
-from mixes.stored import save_json
 from training.model.shapes import proxy_shape
 
 _TOKENS_PER_PARAM = 20
@@ -60,14 +57,12 @@ class ScalingSweep:
         rows = [self._row(result) for result in lab.results if result.status == "finished"]
         if not rows:
             raise FodderError(f"No run finished. {' '.join(lab.warnings())}")
-        write_csv(str(lab.folder / TABLE_NAME), rows)
-        law = fit_scaling_law("isoflop", read_runs(str(lab.folder / TABLE_NAME)))
-        save_json(law, str(lab.folder / LAW_NAME))
+        law = lab.findings[LAW_NAME] = fit_scaling_law("isoflop", lab.tabulate(rows))
         prediction, most = law.predict(Query(flops=self.flops)), max(result.tokens for result in lab.results)
         epochs = ((name, self.weights[name] * most / source.unique_tokens) for name, source in self.sources.items())
         warnings = lab.warnings() + self.leaks.notes() + repetition_warnings(epochs, DEFAULT_MAX_EPOCHS)
         return ScalingSweepSummary(
-            settings=self.settings.model_dump(mode="json"),
+            settings=self.settings.recorded(),
             targets=self.shares,
             runs=lab.results,
             warnings=warnings + law.warnings + prediction["warnings"],

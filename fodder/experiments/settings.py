@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
+from fodder_core import storage
 from fodder_core.settings import Settings
 from fodder_core.tables import column_key
 from mixes.optimizer_request import Importance, MixRequest, read_number
@@ -26,6 +27,10 @@ def name_paths(arguments: Any) -> Any:
             raise ValueError(f'two inputs are called "{name}". Name them apart, as NAME=PATH')
         named[column_key(name)] = path
     return named
+
+
+def _recorded_path(path: str) -> str:
+    return PurePosixPath(path).name if path.startswith(("/", "..", "~")) else storage.redact(path)
 
 
 def _listed(value: Any) -> Any:
@@ -82,6 +87,13 @@ class ExperimentSettings(Settings):
     training: TrainSettings = TrainSettings()
     """As for `fodder train`. The experiment sets each run's size and device, and counts seeds up from `seed`."""
 
+    def recorded(self) -> dict[str, Any]:
+        """As an experiment's summary holds them: each file by its name, without the way to it on this machine."""
+        values = self.model_dump(mode="json")
+        for key in ("texts", "benchmarks"):
+            values[key] = {name: _recorded_path(path) for name, path in values[key].items()}
+        return values | {key: _recorded_path(values[key]) for key in ("checkpoint", "tokenizer") if values.get(key)}
+
     @model_validator(mode="after")
     def _refuse_a_model_size(self) -> Self:
         if self.training.model.size or self.training.model.shape:
@@ -97,7 +109,7 @@ class MixSweepSettings(ExperimentSettings, MixRequest):
     proxies: Annotated[list[Scale], BeforeValidator(_listed)] = Field(default_factory=list)
     """Each mix is trained at all of these. By default, an eighth, a quarter and half of `confirm`."""
     confirm: Scale | None = None
-    """The larger model that tests the winner and the baselines. By default, a quarter of `tokens` and at most 2B."""
+    """The larger model that tests the law's mix and the baselines. By default, a quarter of `tokens` and at most 2B."""
     mixes: int | None = Field(None, ge=4, le=1000)
     """In the first round. By default, four for each source and at least 12."""
     rounds: int = Field(2, ge=0, le=20)

@@ -12,9 +12,11 @@ from mixes.laws.mixing import Score
 from mixes.optimizer import Optimum, Prediction
 from mixes.stored import Stored, load_json, save_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SUMMARY_NAME = "experiment.json"
 TABLE_NAME, LAW_NAME, RECIPE_NAME = "runs.csv", "law.json", "recipe.json"
+OPTIMIZED = "optimized"
+"""The law's mix, among the baselines."""
 
 
 class Summary(Stored):
@@ -49,6 +51,27 @@ class MixSweepSummary(Summary):
     """For each arm of `comparison`, at that size. The law has not seen those runs."""
     comparison: Comparison
     """The reference is `optimized`, so a baseline's change is the gain over it."""
+    chosen: str = OPTIMIZED
+    """The arm whose mix the recipe holds. In format 1 that was always the law's."""
+
+    @property
+    def choice(self) -> str:
+        """Which mix the recipe holds, and on what evidence."""
+        arms = self.comparison.arms
+        lower = [name for name, arm in arms.items() if arm.loss < arms[self.chosen].loss]
+        barred = [name for name in lower if not self.optimum.baselines[name].allowed]
+        if change := arms[self.chosen].change:
+            doubt = {"noise": ", which is within seed noise", "unknown": ", on one seed"}.get(change.verdict, "")
+            choice = (
+                f"The recipe holds the {self.chosen} baseline, not the law's mix: "
+                f"on the larger model its loss was lower by {-change.change:.4f}{doubt}."
+            )
+        else:
+            evidence = "" if lower != barred else ": no allowed baseline did better on the larger model"
+            choice = f"The recipe holds the law's optimized mix{evidence}."
+        return choice + "".join(
+            f" The {name} mix did better, but breaks your bounds or the cap on epochs." for name in barred
+        )
 
 
 class ScalingSweepSummary(Summary):

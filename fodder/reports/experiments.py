@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 
-from fodder.experiments.summaries import MixSweepSummary, ScalingSweepSummary, load_summary
+from fodder.experiments.summaries import OPTIMIZED, MixSweepSummary, ScalingSweepSummary, load_summary
 from fodder.reports.page import render
 from fodder.reports.plots import Axis, Plot, Point, Series, color, spell
 
@@ -13,7 +13,7 @@ _CURVE_POINTS = 40
 def draw(folder: str) -> str:
     summary = load_summary(folder)
     if isinstance(summary, MixSweepSummary):
-        mixes = {"optimized": summary.optimum, **summary.optimum.baselines}
+        mixes = {OPTIMIZED: summary.optimum, **summary.optimum.baselines}
         return render("mix_sweep.html", folder, summary=summary, mixes=mixes, fit=_predicted_against_observed(summary))
     if isinstance(summary, ScalingSweepSummary):
         return render(

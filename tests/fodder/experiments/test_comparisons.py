@@ -112,6 +112,8 @@ def test_the_cleaner_corpus_wins_and_no_target_is_trained_on(fodder, ablation, m
     assert summary.comparison.arms["filtered"].change.verdict == "better"
     assert {result.tokens for result in summary.runs} == {10_000}
     assert "kept out of training" in run.err
+    files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
+    assert [path for path in files if bytes(tmp_path.parent) in path.read_bytes()] == []
     for folder in (tmp_path / "out/runs").iterdir():
         job = load_job(folder)
         targets = [*made_up.language(0, 6, seed=5), *job.targets.validation_passages()]

@@ -75,7 +75,7 @@ def test_real_proxies_shift_the_mix_towards_the_target(fodder, corpus, quick, tm
         "code",
     )
     assert "Predicted gain over llama3" in optimized.out
-    assert load_recipe(tmp_path / "again.json").stages == recipe.stages
+    assert load_recipe(tmp_path / "again.json").stages[0].weights == pytest.approx(summary.optimum.weights)
 
 
 def test_the_sweep_finds_the_optimum_past_a_diverged_run(fodder, corpus, quick, tmp_path, trained):
@@ -87,12 +87,60 @@ def test_the_sweep_finds_the_optimum_past_a_diverged_run(fodder, corpus, quick, 
     for name, arm in summary.comparison.arms.items():
         assert summary.predicted[name].loss == pytest.approx(arm.loss, rel=0.01)
     assert {arm.change.verdict for arm in summary.comparison.arms.values() if arm.change} == {"worse"}
+    assert summary.chosen == "optimized"
+    assert load_recipe(tmp_path / "recipe.json").stages[0].weights == pytest.approx(summary.optimum.weights)
+    assert "holds the law's optimized mix: no allowed baseline did better" in run.out
     assert "diverged, and were left out: mix005-proxy1" in run.err
     assert f"Cost: {len(trained)} runs" in run.out
     rows = list(csv.DictReader((tmp_path / "runs.csv").read_text().splitlines()))
     assert len(rows) == len(trained) - 8 - 1
     later = [float(row["w_code"]) for row in rows if row["run"] > "mix013"]
     assert later == pytest.approx([best] * len(later), abs=0.2)
+
+
+SHORT = (*SWEEP, "--mixes", 6, "--rounds", 0)
+
+
+def change_larger_models(monkeypatch, change):
+    usual = proxy._measure
+    monkeypatch.setattr(
+        proxy, "_measure", lambda job, *rest: change(usual(job, *rest)) if "seed" in job.name else usual(job, *rest)
+    )
+
+
+@pytest.mark.parametrize(
+    ("bounds", "chosen", "said"),
+    [
+        ((), "natural", "holds the natural baseline, not the law"),
+        (("--min", "code=10%"), "llama3", "The natural mix did better, but breaks your bounds"),
+    ],
+)
+def test_the_recipe_holds_the_allowed_mix_that_measured_best(
+    fodder, corpus, quick, tmp_path, trained, monkeypatch, bounds, chosen, said
+):
+    def favour_baselines(result):
+        gain = {"natural": 2, "llama3": 1}.get(result.name.partition("-")[0], 0)
+        return result.model_copy(update={"losses": {name: loss - gain for name, loss in result.losses.items()}})
+
+    change_larger_models(monkeypatch, favour_baselines)
+    run = fodder("mix", "sweep", corpus, "--output", tmp_path, *SHORT, *quick, *bounds)
+    summary, recipe = load_summary(tmp_path), load_recipe(tmp_path / "recipe.json")
+    assert recipe.stages[0].weights["code"] == pytest.approx({"natural": 96 / 1592, "llama3": 17 / 67}[chosen])
+    assert summary.chosen == chosen
+    assert all(said in text for text in (run.out, recipe.notes[0], (tmp_path / "report.html").read_text()))
+
+
+def test_a_sweep_that_fails_leaves_the_earlier_findings(fodder, corpus, quick, tmp_path, trained, monkeypatch):
+    def findings():
+        return {path.name: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
+
+    command = ("mix", "sweep", corpus, "--output", tmp_path, *SHORT, *quick)
+    fodder(*command)
+    before = findings()
+    assert before.keys() == {"experiment.json", "law.json", "recipe.json", "report.html", "runs.csv"}
+    change_larger_models(monkeypatch, lambda result: result.model_copy(update={"status": "diverged"}))
+    assert "Too many runs diverged" in fodder(*command, "--mixes", 7, "--target", "code", "--confirm", "16K:9K").err
+    assert findings() == before
 
 
 def test_proxies_repeat_each_source_as_the_full_run_would(fodder, corpus, quick, tmp_path):
@@ -102,13 +150,17 @@ def test_proxies_repeat_each_source_as_the_full_run_would(fodder, corpus, quick,
         assert draw.epochs == pytest.approx(draw.weight * 40_000 / (96 * 64), rel=0.1)
 
 
-def test_a_job_list_gives_the_same_recipe_and_a_rerun_trains_nothing(fodder, corpus, quick, tmp_path, trained):
+def test_a_job_list_gives_the_same_recipe_and_a_rerun_trains_nothing(
+    fodder, corpus, quick, tmp_path, trained, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
     command = ("mix", "sweep", corpus, *SWEEP, *quick, "--mixes", 6, "--rounds", 0, "--output")
     assert fodder(*command, tmp_path / "dry", "--dry-run").code == 0
     assert not trained
     listed, batches = tmp_path / "a list" / "jobs.txt", 0
     while "jobs are waiting" in fodder(*command, listed.parent, "--job-list").out:
         batches += 1
+        assert str(tmp_path) not in listed.read_text()
         for line in listed.read_text().splitlines():
             folder = shlex.split(line)[2]
             fodder("job", folder, "--device", "cpu") if batches == 2 else proxy.run_job(Path(folder))
@@ -122,7 +174,7 @@ def test_a_job_list_gives_the_same_recipe_and_a_rerun_trains_nothing(fodder, cor
 
 
 def test_a_newer_summary_is_refused(tmp_path):
-    (tmp_path / "experiment.json").write_text(json.dumps({"format_version": 2}))
+    (tmp_path / "experiment.json").write_text(json.dumps({"format_version": 3}))
     with pytest.raises(Exception, match="newer Fodder"):
         load_summary(tmp_path)
 
