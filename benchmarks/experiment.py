@@ -8,7 +8,6 @@ import os
 import platform
 import resource
 import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -90,9 +89,6 @@ def sweep(crawl: Path, options: argparse.Namespace) -> None:
 def ablate(crawl: Path, options: argparse.Namespace) -> None:
     folder, arms = options.output, ARMS | dict(arm.split("=", 1) for arm in options.arm)
     for name, flags in arms.items():
-        if name != "default" and not (folder / name).exists():
-            # With the default's work, no page is extracted or scored twice.
-            shutil.copytree(folder / "default", folder / "copy", dirs_exist_ok=True).rename(folder / name)
         fodder(
             *("curate", crawl, *shlex.split(flags), "--limit", options.ablation_pages),
             *("--output", folder / name, "--workers", options.workers),

@@ -54,7 +54,9 @@ def show_ablation(folder: Path, corpora: Mapping[str, Path]) -> None:
         for target, share in summary.targets.items()
         if share
     ]
-    _table(["Target", *arms], [*rows, ["overall", *(f"{arm.loss:.3f} {_change(arm.change)}" for arm in arms.values())]])
+    _table(
+        ["Loss on", *arms], [*rows, ["overall", *(f"{arm.loss:.3f} {_change(arm.change)}" for arm in arms.values())]]
+    )
 
 
 def _change(change: Change | None) -> str:

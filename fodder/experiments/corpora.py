@@ -53,7 +53,7 @@ def load_corpora(
 
 def _save(tokenizer: LoadedTokenizer, folder: Path) -> TokenizerInfo:
     """Named by its checksum, since the runs of an earlier experiment in this folder may need another."""
-    return tokenizer.save(str(folder / "tokenizers" / tokenizer.sha256[:12]))
+    return tokenizer.save(str(folder / "tokenizer" / tokenizer.sha256[:12]))
 
 
 def _tokenize(address: str, tokenizer: TokenizerInfo, output: Path, watcher: Watcher | None) -> Inventory:

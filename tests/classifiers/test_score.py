@@ -84,6 +84,7 @@ def test_every_row_is_scored_in_order(fodder, tmp_path, request, preset):
     assert (blank["quality_score"], broken["problem"]) == (None, "invalid_json")
     assert blank["problem"]
     assert "invalid_json 1" in run.err
+    assert (lesson["source"], page["source"]) == ("z.jsonl", "a.html")
 
 
 def test_an_input_without_text_leaves_the_earlier_scores(fodder, tmp_path):
