@@ -16,7 +16,7 @@ class _Loader(yaml.SafeLoader):
 
 
 # A date stays text, which its setting then checks. PyYAML would fail on 2024-13-45 before any setting is known.
-_Loader.add_constructor(f"{_TAG}timestamp", yaml.SafeLoader.construct_yaml_str)
+_Loader.add_constructor(f"{_TAG}timestamp", lambda _, node: node.value)
 
 
 def load_yaml(content: bytes, path: str) -> Any:
