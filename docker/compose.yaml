@@ -23,15 +23,17 @@ x-workers: &workers
     dockerfile: docker/worker.Dockerfile
     args:
       PYTHON_VERSION: ${PYTHON_VERSION:-3.11}
-  entrypoint: [python, -m, pipelines.runners.flink.workers]
-  user: ${FODDER_USER:-root}
+  entrypoint: [python, -P, -m, pipelines.runners.flink.workers]
+  # The work folder is private to whoever runs `fodder`, who must also be able to move what the workers write.
+  user: ${FODDER_USER:?Set FODDER_USER to the output of id -u, a colon and the output of id -g}
   environment: [HOME=/tmp, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_SESSION_TOKEN, AWS_ENDPOINT_URL]
   volumes:
-    # Workers must find inputs and output at the paths that the driver knows.
+    # Workers must find inputs, output and the work folder at the paths that the driver knows.
     - type: bind
-      source: ${FODDER_DATA:?Set FODDER_DATA to the absolute path of the folder with your inputs and output}
+      source: ${FODDER_DATA:?Set FODDER_DATA to the absolute path of the folder with your inputs, output and work}
       target: ${FODDER_DATA}
 
+# Flink's own ports listen only inside the containers, whose one network is this file's.
 services:
   jobmanager:
     <<: *flink

@@ -48,5 +48,6 @@ def test_compose_gives_each_task_manager_workers_on_the_flink_that_is_tested():
     assert [each["network_mode"] for each in workers] == task_managers
     for each in workers:
         assert (ROOT / "docker" / each["build"]["context"] / each["build"]["dockerfile"]).is_file()
+        assert each["user"].startswith("${FODDER_USER:?")  # Root would write files that the driver can't move.
         assert importlib.util.find_spec(each["entrypoint"][-1])
     assert all(port.startswith("127.0.0.1:") for each in services.values() for port in each.get("ports", ()))

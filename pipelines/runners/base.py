@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from fodder_core import storage
 from fodder_core.errors import FodderError
 from fodder_core.settings import Settings
 from pipelines import progress
@@ -54,6 +55,7 @@ class Runner(ABC):
             done += amount
             self._watcher(name, done, total)
 
+        storage.check_leases()
         advance(0)
         try:
             with progress.listening(advance):
@@ -63,6 +65,8 @@ class Runner(ABC):
             if fault is None:
                 raise
             message = fault["ours"] or f"{fault['system']}. Mend that and run the same command to resume."
+            if not self.is_local and "Permission denied" in message:
+                message += " The work folder is private to its owner, so run the workers as the same user."
             raise FodderError(message) from error
 
     def accelerated(self, transform: "beam.PTransform") -> "beam.PTransform":

@@ -6,14 +6,13 @@ from contextlib import contextmanager, suppress
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
-from apache_beam.runners.dataflow.dataflow_runner import DataflowRunner, DataflowRuntimeException
+from apache_beam.runners.dataflow.dataflow_runner import DataflowRunner
 
 from fodder_core import storage
 from fodder_core.errors import FodderError
 from pipelines.progress import Watcher
 from pipelines.runners.base import Build, Runner
 from pipelines.runners.options import PREINSTALLED, job_name, quiet_beam, read_options, refuse_unknown
-from pipelines.runners.signatures import remember_signatures
 
 _REQUIRED = {
     "project": "PROJECT",
@@ -21,7 +20,13 @@ _REQUIRED = {
     "sdk_container_image": "IMAGE",
     "temp_location": "gs://BUCKET/FOLDER",
 }
-_MACHINE_TYPE = "n2-standard-8"  # The service's own default has one core and 3.75 GB.
+_MACHINES = (
+    "--worker_machine_type=n2-standard-8",  # The service's own default has one core and 3.75 GB.
+    # Its 25 GB would have to hold the system, an image with CUDA, the models, and each core's file before its upload.
+    "--disk_size_gb=100",
+    # One container for all of a machine's processes, which then share one download of each model.
+    "--experiments=use_sibling_sdk_workers",
+)
 _GPU_HINT = ("accelerator=", "beam:resources:accelerator:v1=")
 _PACKAGES = ("google.cloud.dataflow", "google.cloud.storage", "google_auth_httplib2")
 
@@ -39,7 +44,9 @@ def check_dataflow(beam_options: Sequence[str], addresses: Sequence[str] = ()) -
         if (folder := getattr(options, name)) and not folder.startswith("gs://")
     ]
     if local := next(filter(storage.is_local, addresses), None):
-        faults.append(f"Dataflow's workers can't reach {local} on this machine. Keep inputs and output on gs://.")
+        faults.append(
+            f"Dataflow's workers can't reach {local} on this machine. Keep inputs, output and --work on gs://."
+        )
     if not all(map(_is_installed, _PACKAGES)):
         faults.append("Dataflow's client is not installed. In Fodder's folder, run: pip install '.[dataflow]'")
     if faults:
@@ -55,10 +62,9 @@ def _is_installed(package: str) -> bool:
 @contextmanager
 def open_dataflow_runner(workers: int | None, beam_options: Sequence[str], watcher: Watcher | None) -> Iterator[Runner]:
     check_dataflow(beam_options)
-    remember_signatures()
     limit = [f"--max_num_workers={workers}"] if workers else []
     with quiet_beam():
-        yield _DataflowRunner([*PREINSTALLED, f"--worker_machine_type={_MACHINE_TYPE}", *limit, *beam_options], watcher)
+        yield _DataflowRunner([*PREINSTALLED, *_MACHINES, *limit, *beam_options], watcher)
 
 
 class _DataflowRunner(Runner):
@@ -78,29 +84,26 @@ class _DataflowRunner(Runner):
         from google.api_core.exceptions import GoogleAPIError
         from google.auth.exceptions import GoogleAuthError
 
+        from pipelines.runners.dataflow_job import DataflowJob  # These three need the extra.
+
         title = job_name(self._options.job_name, name)
         options = PipelineOptions([*self._flags, f"--job_name={title}"])
         options.view_as(StandardOptions).resource_hints = self._other_hints
+        runner = DataflowRunner()
         try:
-            pipeline = beam.Pipeline(DataflowRunner(), options)
+            pipeline = beam.Pipeline(runner, options)
         except ValueError as error:
             raise FodderError(" ".join(str(error).split())) from error
         build(pipeline)
         try:
-            _wait(pipeline.run(test_runner_api=False))
-        except (DataflowRuntimeException, GoogleAPIError, GoogleAuthError) as error:
+            submitted = pipeline.run(test_runner_api=False)
+        except (GoogleAPIError, GoogleAuthError) as error:
             cause = str(error).strip().rpartition("\n")[2].rstrip(".")
-            raise FodderError(f"The Dataflow job {title} failed: {cause}. Run the same command to resume.") from error
-        if self._options.dry_run:
-            raise FodderError(f'--dry_run built "{name}" and submitted nothing. Later jobs need its results.')
-
-
-def _wait(job: beam.runners.runner.PipelineResult) -> None:
-    try:
-        job.wait_until_finish()
-    except KeyboardInterrupt:
-        job.cancel()
-        raise
+            raise FodderError(f"Dataflow refused the job {title}: {cause}. Run the same command to resume.") from error
+        if self._options.dry_run or not submitted.has_job:
+            option = "--dry_run" if self._options.dry_run else "--template_location"
+            raise FodderError(f'{option} built "{name}" and submitted nothing. Later jobs need its results.')
+        DataflowJob(runner.dataflow_client, submitted.job_id(), self._options.project, self._options.region).wait(name)
 
 
 class _OnGpu(beam.PTransform):

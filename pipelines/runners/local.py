@@ -4,6 +4,7 @@ import functools
 import logging
 import threading
 import time
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -20,7 +21,7 @@ from pipelines.progress import Watcher
 from pipelines.runners.base import Build, Runner
 from pipelines.runners.options import quiet_beam
 from pipelines.runners.pool import WorkerPool
-from pipelines.runners.signatures import remember_signatures
+from pipelines.runners.signatures import remembering_signatures
 
 _POOL_URN = "fodder:env:worker_pool:v1"
 _LOOPBACK = "127.0.0.1"
@@ -32,16 +33,13 @@ def open_local_runner(
     pool: WorkerPool | None, beam_options: Sequence[str], watcher: Watcher | None
 ) -> Iterator[Runner]:
     """Without a pool, jobs run in this process."""
-    remember_signatures()
-    with quiet_beam():
+    # Even without a pool, Beam's --direct_running_mode starts servers.
+    with quiet_beam(), mock.patch.object(worker_handlers, "grpc", SimpleNamespace(server=_loopback_server)):
         if pool is None:
             yield _InProcessRunner(beam_options, watcher)
             return
         _hush_cut_connections()
-        with (
-            mock.patch.object(worker_handlers, "grpc", SimpleNamespace(server=_loopback_server)),
-            mock.patch.object(_PooledWorker, "pool", pool, create=True),
-        ):
+        with mock.patch.object(_PooledWorker, "pool", pool, create=True):
             yield _PoolRunner(pool, [*beam_options, f"--direct_num_workers={pool.size}"], watcher)
 
 
@@ -52,9 +50,15 @@ class _Options(PipelineOptions):
     view_as: Any = functools.lru_cache(maxsize=32)(PipelineOptions.view_as)
 
 
-class _InProcessRunner(Runner):
+class _LocalRunner(Runner):
     is_local = True
 
+    def run(self, name: str, build: Build, total: float | None = None) -> None:
+        with remembering_signatures():
+            super().run(name, build, total)
+
+
+class _InProcessRunner(_LocalRunner):
     def __init__(self, beam_options: Sequence[str], watcher: Watcher | None) -> None:
         super().__init__(watcher)
         self._options = _Options([*beam_options, "--no_pipeline_type_check"])
@@ -66,9 +70,7 @@ class _InProcessRunner(Runner):
         pipeline.run(test_runner_api=False).wait_until_finish()
 
 
-class _PoolRunner(Runner):
-    is_local = True
-
+class _PoolRunner(_LocalRunner):
     def __init__(self, pool: WorkerPool, beam_options: Sequence[str], watcher: Watcher | None) -> None:
         super().__init__(watcher)
         self._pool = pool
@@ -123,7 +125,13 @@ def _loopback_server(*arguments: Any, **options: Any) -> grpc.Server:
 def _hush_cut_connections() -> None:
     """When workers are stopped in mid-job, Beam's threads each report a traceback, at some later time."""
     report = threading.excepthook
-    threading.excepthook = lambda fault: None if isinstance(fault.exc_value, grpc.RpcError) else report(fault)
+
+    def report_others(fault: threading.ExceptHookArgs) -> None:
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(fault.exc_traceback))
+        if not (isinstance(fault.exc_value, grpc.RpcError) and any("apache_beam" in name for name in modules)):
+            report(fault)
+
+    threading.excepthook = report_others
     logging.getLogger("apache_beam.runners.worker.data_plane").addFilter(
         lambda record: not (record.exc_info and isinstance(record.exc_info[1], grpc.RpcError))
     )

@@ -9,12 +9,17 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
+from importlib.machinery import PathFinder
+from pathlib import Path
 from typing import IO, Any
 
 from fodder_core.errors import FodderError
+from fodder_core.notices import notify
 from pipelines import progress
-from pipelines.runners.worker import SIGNALLED
+from pipelines.runners.worker import NOTICE, SIGNALLED
 
+_ROOT = str(Path(__file__).resolve().parents[2])
+_PACKAGES = ("fodder", "fodder_core", "curation", "classifiers", "mixes", "pipelines", "training")
 _ENVIRONMENT = {
     # There is a worker for each core, so libraries must not start threads of their own.
     "OMP_NUM_THREADS": "1",
@@ -32,9 +37,19 @@ def start_worker(module: str, log: IO[Any], *arguments: str) -> subprocess.Popen
         stdout=subprocess.PIPE,
         stderr=log,
         text=True,
-        env={**os.environ, **_ENVIRONMENT, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        env={**os.environ, **_ENVIRONMENT, "PYTHONPATH": os.pathsep.join(_import_path())},
         process_group=0,  # Ctrl-C is the driver's to answer.
     )
+
+
+def _import_path() -> list[str]:
+    """The driver's. A folder with a namesake of one of our packages, such as a user's `training.py`, goes last."""
+
+    def has_namesake(folder: str) -> bool:
+        return folder != _ROOT and any(PathFinder.find_spec(package, [folder]) for package in _PACKAGES)
+
+    folders = dict.fromkeys([*(os.path.realpath(folder) for folder in sys.path if folder), _ROOT])
+    return sorted(folders, key=has_namesake)
 
 
 class WorkerPool:
@@ -68,7 +83,10 @@ class WorkerPool:
     def _watch(self, log: IO[bytes]) -> None:
         with log, self._parent.stdout as reports:  # type: ignore[union-attr]
             for line in reports:
-                progress.advance(float(line))
+                if line.startswith(NOTICE):
+                    notify(line.removeprefix(NOTICE))
+                else:
+                    progress.advance(float(line))
             code = self._parent.wait()
             log.seek(max(0, log.seek(0, os.SEEK_END) - 2000))
             last_words = log.read().decode(errors="replace")

@@ -1,25 +1,37 @@
-"""A cache for Beam, which inspects every method of every DoFn eight times over: half the cost of a small run."""
+"""A cache for Beam, which inspects every method of every DoFn eight times over.
+
+Without it, curating 54 documents in a warm process takes 2.9 CPU-seconds and not 2.3. A cluster's jobs would gain
+nothing that shows, so only local ones use it.
+"""
 
 import functools
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from apache_beam.transforms import core
 
+_inspect_arguments = core.get_function_args_defaults
 
-@functools.cache
-def remember_signatures() -> None:
-    inspect_arguments = core.get_function_args_defaults
 
-    @functools.lru_cache(maxsize=256)
-    def inspect_method(function: Callable[..., Any]) -> tuple[list[str], list[Any]]:
-        return inspect_arguments(types.MethodType(function, object()))
+@contextmanager
+def remembering_signatures() -> Iterator[None]:
+    """Beam is as it was when the block ends."""
+    core.get_function_args_defaults = _arguments_of
+    try:
+        yield
+    finally:
+        core.get_function_args_defaults = _inspect_arguments
 
-    def arguments_of(f: Callable[..., Any]) -> tuple[list[str], list[Any]]:
-        if not isinstance(f, types.MethodType):
-            return inspect_arguments(f)
-        names, defaults = inspect_method(f.__func__)
-        return list(names), list(defaults)
 
-    core.get_function_args_defaults = arguments_of
+def _arguments_of(f: Callable[..., Any]) -> tuple[list[str], list[Any]]:
+    if not isinstance(f, types.MethodType):
+        return _inspect_arguments(f)
+    names, defaults = _inspect_method(f.__func__)
+    return list(names), list(defaults)
+
+
+@functools.lru_cache(maxsize=256)
+def _inspect_method(function: Callable[..., Any]) -> tuple[list[str], list[Any]]:
+    return _inspect_arguments(types.MethodType(function, object()))

@@ -2,12 +2,13 @@
 
 This process imports Beam and the modules that it is given, forks the workers and ends with the first of them. Each
 line on its standard input names a job's control address, for the next worker in turn. Each line on standard output is
-a worker's progress.
+a worker's progress, or a notice for the user.
 """
 
 import gc
 import importlib
 import itertools
+import logging
 import multiprocessing
 import os
 import queue
@@ -17,8 +18,10 @@ import threading
 from contextlib import redirect_stdout, suppress
 from multiprocessing.connection import Connection, wait
 
+from fodder_core import notices
 from pipelines import progress
 
+NOTICE = "! "
 SIGNALLED = 128
 """As in a shell, the exit code is this plus the signal that ended a worker."""
 
@@ -82,13 +85,15 @@ def _serve(jobs: Connection) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     gc.set_threshold(20_000)
     gc.enable()
+    to_driver = logging.StreamHandler(reports)
+    to_driver.setFormatter(logging.Formatter(f"{NOTICE}%(message)s"))
+    notices.log.handlers = [to_driver]
 
     from apache_beam.runners.worker.sdk_worker import SdkHarness
 
-    from pipelines.runners.signatures import remember_signatures
+    from pipelines.runners.signatures import remembering_signatures
 
-    remember_signatures()
-    with progress.listening(lambda amount: print(amount, file=reports)):
+    with remembering_signatures(), progress.listening(lambda amount: print(f"{amount}\n", end="", file=reports)):
         while True:
             address, worker_id = jobs.recv_bytes().decode().split()
             SdkHarness(address, worker_id=worker_id).run()

@@ -18,6 +18,7 @@ from apache_beam.utils.subprocess_server import pick_port
 
 from fodder_core.errors import FodderError
 from pipelines.runners.flink.jars import find_class_path, find_java
+from pipelines.runners.flink.loopback import confine_to_loopback
 
 _MAIN_CLASS = "org.apache.beam.runners.flink.FlinkJobServerDriver"
 # Flink's serializers reach into these packages, which Java 17 closes.
@@ -51,6 +52,7 @@ def open_job_server(
         grpc.insecure_channel(f"127.0.0.1:{port}", _CHANNEL_OPTIONS) as channel,
     ):
         Path(scratch, "config.yaml").write_text(yaml.safe_dump(dict(flink_config)))
+        class_path = confine_to_loopback(class_path, _MAIN_CLASS, Path(scratch))
         command = [
             *(java, *_JVM_OPTIONS, f"-Djava.io.tmpdir={scratch}", *options.job_server_jvm_properties),
             *("-cp", class_path, _MAIN_CLASS, f"--flink-master={master}", f"--flink-conf-dir={scratch}"),

@@ -19,7 +19,6 @@ from pipelines.runners.flink.jars import find_java
 from pipelines.runners.flink.job_server import open_job_server
 from pipelines.runners.flink.workers import SIDECAR_PORT, lend_workers
 from pipelines.runners.options import PREINSTALLED, job_name, quiet_beam, read_count, read_options, refuse_unknown
-from pipelines.runners.signatures import remember_signatures
 
 FLINK_VERSION = "1.20"
 """What an embedded run uses: Flink's long-term release, and the last with its engine for batch jobs."""
@@ -50,7 +49,6 @@ def open_flink_runner(
     workers: int | None, local_workers: int, beam_options: Sequence[str], watcher: Watcher | None
 ) -> Iterator[Runner]:
     """Without a number of `workers`, a cluster uses all its slots and an embedded run `local_workers`."""
-    remember_signatures()
     cluster = check_flink(beam_options)
     options = read_options([f"--flink_version={FLINK_VERSION}", *beam_options])[0]
     slots = cluster.slots if cluster else (local_workers,)
@@ -71,12 +69,13 @@ def open_flink_runner(
             # Shuffles go through disk, so a job goes on with fewer slots than its parallelism.
             "--execution_mode_for_batch=BATCH",
         ]
-        if not options.environment_type:
+        flags = [*defaults, *beam_options, f"--flink_master={master}"]
+        if options.environment_type in (None, "LOOPBACK"):
             pool = f"127.0.0.1:{SIDECAR_PORT}"
-            if cluster is None or cluster.is_on_this_machine:
+            if cluster is None or cluster.is_on_this_machine or options.environment_type:
                 pool = stack.enter_context(lend_workers(stack.enter_context(log.open("ab"))))
-            defaults += ["--environment_type=EXTERNAL", f"--environment_config={pool}"]
-        yield _FlinkRunner(service, log, cluster, [*defaults, *beam_options, f"--flink_master={master}"], watcher)
+            flags += ["--environment_type=EXTERNAL", f"--environment_config={options.environment_config or pool}"]
+        yield _FlinkRunner(service, log, cluster, flags, watcher)
 
 
 def _count_retries(beam_options: Sequence[str]) -> int:
@@ -150,7 +149,7 @@ class _FlinkRunner(Runner):
     def _describe(self, name: str, failure: str) -> str:
         cause = failure.strip().rpartition("\n")[2].rstrip(".")
         if "Connection refused" in cause and f":{SIDECAR_PORT}" in cause:
-            cause = "a TaskManager found no Python workers. Run `python -m pipelines.runners.flink.workers` beside each"
+            cause = "a TaskManager has no workers. Run `python -P -m pipelines.runners.flink.workers` beside each"
         elif ("cancelled" in cause.lower() and "client" in cause) or "hung up" in cause:
             cause = f"a Python worker died, most often for lack of memory ({cause})"
         return f'The Flink job "{name}" failed: {cause}. The log is {self._log}. Run the same command to resume.'

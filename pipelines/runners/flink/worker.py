@@ -21,9 +21,6 @@ def serve() -> None:
 
     from apache_beam.runners.worker.sdk_worker import SdkHarness
 
-    from pipelines.runners.signatures import remember_signatures
-
-    remember_signatures()
     running: set[str] = set()
 
     class Harness(SdkHarness):

@@ -1,6 +1,6 @@
 """Lends Python processes to the TaskManagers of this machine. Beam's own pool starts new ones for every stage.
 
-On a cluster, run `python -m pipelines.runners.flink.workers` beside each TaskManager.
+On a cluster, run `python -P -m pipelines.runners.flink.workers` beside each TaskManager.
 """
 
 import signal

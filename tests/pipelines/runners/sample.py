@@ -6,6 +6,10 @@ from tests.pipelines.crawls import article, page, warc_response, write_rows
 FOOTER = "The old teacher watched the quiet river beside the narrow bridge and that garden."
 QUESTION = "How many baskets does the careful merchant carry over the wooden bridge in seven days of early winter?"
 REASONS = {"duplicate_url", "exact_duplicate", "near_duplicate", "benchmark_overlap"}
+DATAFLOW_OPTIONS = (
+    *("--project=some-project", "--region", "europe-west4", "--sdk_container_image=registry.example/fodder:1"),
+    *("--temp_location=gs://bucket/temp", "--no_auth"),
+)
 
 
 def write_crawl(folder):

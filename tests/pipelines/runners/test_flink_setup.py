@@ -100,7 +100,7 @@ def test_without_maven_beams_jar_is_fetched_once_and_whole(repository, tmp_path)
         return find_class_path("1.20", None, str(tmp_path / "cache"))
 
     path = JavaJarServer.path_to_beam_jar(":runners:flink:1.20:job-server:shadowJar").removeprefix(repository.url)
-    repository.faults.append(403)
+    repository.faults += [403] * 3
     with pytest.raises(FodderError, match=r"(?s)answered 403.*Maven, which is not installed.*--flink_job_server_jar"):
         fetch()
     repository.files[path] = b"<html>Sign in to this network</html>"
@@ -154,3 +154,13 @@ def test_a_count_of_retries_that_is_no_number_is_refused():
 def test_another_job_server_is_refused(option):
     with pytest.raises(FodderError, match="starts its own job server"):
         check_execution(flink(option), [])
+
+
+def test_a_job_server_whose_ports_cannot_be_confined_is_not_started(tmp_path):
+    with zipfile.ZipFile(tmp_path / "own.jar", "w") as jar:
+        jar.writestr("org/apache/beam/runners/flink/FlinkJobServerDriver.class", "code")
+    with (
+        pytest.raises(FodderError, match="can't keep off the network"),
+        open_runner(flink(f"--flink_job_server_jar={tmp_path}/own.jar")),
+    ):
+        pass

@@ -5,10 +5,13 @@ import shutil
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
+import apache_beam as beam
+import psutil
 import pytest
 import requests
 import yaml
@@ -41,6 +44,29 @@ def wait_for(condition):
         assert time.monotonic() < deadline
         time.sleep(0.2)
     return found
+
+
+def listening_addresses(processes):
+    sockets = [each for process in processes for each in process.net_connections()]
+    return {each.laddr.ip.removeprefix("::ffff:") for each in sockets if each.status == psutil.CONN_LISTEN}
+
+
+def listening_in_mid_job(runner, folder):
+    """Where this process and all below it listen, while a worker is at work."""
+
+    def linger(_):
+        (folder / "started").touch()
+        while (folder / "started").exists():
+            time.sleep(0.1)
+
+    with ThreadPoolExecutor() as threads:
+        run = threads.submit(runner.run, "Linger", lambda job: job | beam.Impulse() | beam.Map(linger))
+        wait_for(lambda: (folder / "started").exists() or (run.done() and run.result()))
+        try:
+            return listening_addresses([psutil.Process(), *psutil.Process().children(recursive=True)])
+        finally:
+            (folder / "started").unlink()
+            run.result()
 
 
 def token_files(folder):

@@ -13,7 +13,7 @@ import pytest
 from fodder_core.errors import FodderError
 from pipelines.runners import Execution, open_runner
 from tests.pipelines.crawls import checksums
-from tests.pipelines.runners.flink.conftest import token_files, wait_for
+from tests.pipelines.runners.flink.conftest import listening_in_mid_job, token_files, wait_for
 
 EMBEDDED = Execution(runner="flink", workers=2)
 
@@ -51,6 +51,11 @@ def test_corpus_and_tokens_are_the_local_ones_and_nothing_is_printed_or_left(loc
     assert not list(scratch.glob("fodder-flink-*"))
 
 
+def test_every_port_is_on_loopback(tmp_path):
+    with open_runner(Execution(runner="flink", workers=1, beam_options=("--environment_type=LOOPBACK",))) as runner:
+        assert listening_in_mid_job(runner, tmp_path) == {"127.0.0.1"}
+
+
 def test_workers_outlive_jobs_and_each_kind_of_failure_is_retried_and_named(tmp_path):
     def run(work):
         runner.run("Try", lambda job: job | beam.Impulse() | beam.Map(lambda _: work()))
@@ -82,9 +87,6 @@ def test_workers_outlive_jobs_and_each_kind_of_failure_is_retried_and_named(tmp_
         with pytest.raises(FodderError, match=r"^part-3.jsonl has no text. Try another field.$"):
             run(blame_the_user)
         assert len(signatures()) == 4 + 3
-
-        ours = [each for each in psutil.Process().net_connections() if each.status == psutil.CONN_LISTEN]
-        assert {each.laddr.ip.removeprefix("::ffff:") for each in ours} == {"127.0.0.1"}
 
         (java,) = (child for child in psutil.Process().children() if child.name() == "java")
         java.kill()

@@ -12,7 +12,7 @@ import pytest
 from fodder_core.errors import FodderError
 from pipelines.runners import Execution, open_runner
 from tests.pipelines.crawls import checksums
-from tests.pipelines.runners.flink.conftest import token_files, wait_for
+from tests.pipelines.runners.flink.conftest import listening_in_mid_job, token_files, wait_for
 
 
 def on(cluster, *options):
@@ -32,6 +32,11 @@ def task_manager_of(worker, cluster):
         for process in (script, *script.children(recursive=True))
         if any(each.status == psutil.CONN_LISTEN and each.laddr.port in ports for each in process.net_connections())
     )
+
+
+def test_a_job_opens_no_port_beyond_loopback_on_the_driver_or_a_task_manager(cluster, tmp_path):
+    with open_runner(on(cluster)) as runner:
+        assert listening_in_mid_job(runner, tmp_path) == {"127.0.0.1"}
 
 
 def test_tokens_from_workers_lent_beside_the_task_managers_are_the_local_ones(local, cluster, tmp_path):
