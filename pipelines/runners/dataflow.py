@@ -3,6 +3,7 @@
 import importlib.util
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
@@ -96,7 +97,7 @@ class _DataflowRunner(Runner):
             raise FodderError(" ".join(str(error).split())) from error
         build(pipeline)
         try:
-            submitted = pipeline.run(test_runner_api=False)
+            submitted: Any = pipeline.run(test_runner_api=False)
         except (GoogleAPIError, GoogleAuthError) as error:
             cause = str(error).strip().rpartition("\n")[2].rstrip(".")
             raise FodderError(f"Dataflow refused the job {title}: {cause}. Run the same command to resume.") from error

@@ -16,10 +16,13 @@ def run(runner, work):
     runner.run("Try", lambda job: job | beam.Impulse() | beam.Map(lambda _: work()))
 
 
-def note_listening_addresses(driver, path):
+def listening(driver):
     processes = [psutil.Process(driver), *psutil.Process(driver).children(recursive=True)]
-    sockets = [each for process in processes for each in process.net_connections() if each.status == "LISTEN"]
-    path.write_text(" ".join({each.laddr.ip.removeprefix("::ffff:") for each in sockets}))
+    return {tuple(each.laddr) for process in processes for each in process.net_connections() if each.status == "LISTEN"}
+
+
+def note_new_addresses(driver, before, path):
+    path.write_text(" ".join({host.removeprefix("::ffff:") for host, _ in listening(driver) - before}))
 
 
 def test_workers_import_no_namesake_of_ours_listen_on_loopback_and_are_heard(tmp_path, monkeypatch, capfd):
@@ -29,7 +32,7 @@ def test_workers_import_no_namesake_of_ours_listen_on_loopback_and_are_heard(tmp
     (tmp_path / "own_filters.py").write_text("GREETING = 'Hello from a worker.'")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)  # As `python -m` and `python script.py` do.
-    driver = os.getpid()
+    driver, before = os.getpid(), listening(os.getpid())
 
     def work():
         import own_filters
@@ -39,7 +42,7 @@ def test_workers_import_no_namesake_of_ours_listen_on_loopback_and_are_heard(tmp
         import training  # noqa: F401
 
         notify(own_filters.GREETING)
-        note_listening_addresses(driver, tmp_path / "addresses")
+        note_new_addresses(driver, before, tmp_path / "addresses")
 
     with open_runner(Execution(workers=2)) as runner:
         run(runner, work)
@@ -49,8 +52,9 @@ def test_workers_import_no_namesake_of_ours_listen_on_loopback_and_are_heard(tmp
 
 
 def test_the_servers_of_beams_own_running_modes_are_on_loopback_too(tmp_path):
+    before = listening(os.getpid())
     with open_runner(Execution(workers=1, beam_options=("--direct_running_mode=multi_threading",))) as runner:
-        run(runner, lambda: note_listening_addresses(os.getpid(), tmp_path / "addresses"))
+        run(runner, lambda: note_new_addresses(os.getpid(), before, tmp_path / "addresses"))
     assert (tmp_path / "addresses").read_text() == "127.0.0.1"
 
 
