@@ -59,4 +59,4 @@ def _save(tokenizer: LoadedTokenizer, folder: Path) -> TokenizerInfo:
 def _tokenize(address: str, tokenizer: TokenizerInfo, output: Path, watcher: Watcher | None) -> Inventory:
     from pipelines.tokenize import TokenizeSettings, tokenize
 
-    return tokenize([address], str(output), TokenizeSettings(tokenizer=tokenizer.path), watcher=watcher)
+    return tokenize([address], str(output), TokenizeSettings(tokenizer=tokenizer.path), watcher=watcher, replace=True)

@@ -69,7 +69,8 @@ class Demo:
         texts = sample_texts([str(self.curated)]).training
         tokenizer = train_tokenizer(texts, _VOCAB_SIZE).save(str(self.folder / "tokenizer"))
         settings = TokenizeSettings(tokenizer=tokenizer.path)
-        return int(tokenize([str(self.curated)], str(self.tokens), settings, watcher=watcher).counts().sum())
+        inventory = tokenize([str(self.curated)], str(self.tokens), settings, watcher=watcher, replace=True)
+        return int(inventory.counts().sum())
 
     def plan_sweep(self) -> MixSweep:
         inventory = load_inventory(str(self.tokens))
