@@ -27,12 +27,13 @@ from made_up_corpus import write_source, write_tokenizer
 from mixes.recipe import Recipe, build_stage, save_recipe
 from training.huggingface.config import build_config
 from training.loop.learner import describe_device
-from training.loop.planning import Plan, plan_run
+from training.loop.planning import Plan
+from training.loop.trainer import train_objective
 from training.model.attention import Layout, attend
-from training.objectives.pretraining.loader import Split
 from training.outputs.folders import list_checkpoints
 from training.outputs.records import RunSummary, StepMetrics, read_metrics
-from training.pretrain import train
+from training.parallelism.batch_split import Split
+from training.pretrain import plan_pretraining
 from training.settings import TrainSettings
 
 ON_GPU = torch.cuda.is_available()
@@ -140,8 +141,8 @@ def compare_speed(folder: Path, work: Workload) -> Iterator[str]:
         }
     )
     steps = WARM_STEPS + work.timed_steps
-    web = plan_run(make_recipe(folder / "web", work, steps), settings)
-    whole = plan_run(make_recipe(folder / "whole", work, steps, whole_sequences=True), settings)
+    web = plan_pretraining(make_recipe(folder / "web", work, steps), settings)
+    whole = plan_pretraining(make_recipe(folder / "whole", work, steps, whole_sequences=True), settings)
     yield f"{web.summary.params:,} parameters, length {work.length:,}, {work.batch_tokens:,} tokens a step"
     ours, flops = time_fodder(web, folder / "web" / "run")
     yield describe("Fodder, web-like documents", ours, flops)
@@ -161,7 +162,7 @@ def time_fodder(plan: Plan, output: Path) -> tuple[float, float]:
             marks.append(np.array([clock(), summary.tokens, summary.flops]))
 
     release_memory()
-    train(plan.recipe, output, plan.settings, observe=mark)
+    train_objective(plan.objective, output, plan.settings, observe=mark)
     seconds, tokens, flops = marks[1] - marks[0]
     return tokens / seconds, flops / seconds
 
@@ -187,8 +188,8 @@ def time_transformers_passes(plan: Plan, compiled: bool, micro_batch_tokens: int
             layer.compile(dynamic=False)
         model.loss_function = torch.compile(model.loss_function, dynamic=False)
     optimizer = torch.optim.AdamW(model.parameters(), plan.summary.peak_rate, fused=True)
-    loader, split = plan.loader(), Split(micro_batch_tokens=micro_batch_tokens)
-    steps = [loader.load(plan.schedule.step(number + 1), split).batches for number in range(plan.schedule.steps)]
+    split = Split(micro_batch_tokens=micro_batch_tokens)
+    steps = [plan.work(number + 1, split).batches for number in range(plan.schedule.steps)]
     for number, batches in enumerate(steps):
         if number == WARM_STEPS:
             start = clock()

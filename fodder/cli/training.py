@@ -56,7 +56,7 @@ def train(
     """Train a Llama 3 model on a recipe. On many GPUs, start it with `torchrun ... -m fodder train`."""
     from fodder.cli import training_output as show
     from fodder_core.settings import build_settings, read_yaml
-    from mixes.recipe import load_recipe, verify_recipe
+    from mixes.recipe import load_recipe
     from training.outputs.records import Terminated
     from training.settings import TrainSettings
 
@@ -73,11 +73,11 @@ def train(
     leads = os.environ.get("RANK", "0") == "0"
     if dry_run:
         from training.loop.estimates import estimate_run
-        from training.loop.planning import plan_run
+        from training.pretrain import plan_pretraining
 
         if leads:
-            verify_recipe(loaded)
-            plan = plan_run(loaded, settings, start_from)
+            plan = plan_pretraining(loaded, settings, start_from)
+            plan.objective.check(resuming=False)
             show.print_estimate(plan.summary, estimate_run(plan, gpus))
         return
     if not output:

@@ -10,14 +10,14 @@ from fodder_core.errors import FodderError
 from mixes.documents import Documents
 from mixes.recipe import build_stage
 from training.batches import IGNORED
-from training.loop.planning import plan_run
-from training.objectives.pretraining.loader import Loader, Split, interleave, scatter
+from training.objectives.pretraining.loader import interleave, scatter
 from training.objectives.pretraining.streams import SourceStream
+from training.parallelism.batch_split import Split
+from training.pretrain import plan_pretraining
 
 
 def all_work(plan, split):
-    loader = plan.loader()
-    return [loader.load(plan.schedule.step(number + 1), split) for number in range(plan.schedule.steps)]
+    return [plan.work(number + 1, split) for number in range(plan.schedule.steps)]
 
 
 def real_targets(works):
@@ -75,7 +75,7 @@ def test_any_stretch_of_a_stream_is_a_slice_of_the_whole_with_inputs_one_behind(
 def test_the_tokens_drawn_are_exactly_those_of_the_recipe(recipe, settings, share, tokens, length, ramp):
     stage = build_stage(recipe.sources, {"web": share, "code": 1 - share}, tokens, length)
     early = f"batch.ramp=[{{until_tokens: {ramp}, tokens: 40, sequence_length: 10}}]"
-    works = all_work(plan_run(recipe.model_copy(update={"stages": [stage]}), settings(early)), Split())
+    works = all_work(plan_pretraining(recipe.model_copy(update={"stages": [stage]}), settings(early)), Split())
     assert sum((work.drawn for work in works), Counter()) == Counter({n: draw.tokens for n, draw in stage.mix.items()})
     expected = [
         piece.targets
@@ -87,18 +87,18 @@ def test_the_tokens_drawn_are_exactly_those_of_the_recipe(recipe, settings, shar
 
 @pytest.mark.parametrize(("ranks", "micro_batch_tokens"), [(1, 31), (2, 1000), (5, 1)])
 def test_the_order_depends_on_the_seed_and_not_on_the_ranks(recipe, settings, ranks, micro_batch_tokens):
-    plan = plan_run(recipe, settings())
+    plan = plan_pretraining(recipe, settings())
     by_rank = [all_work(plan, Split(rank, ranks, micro_batch_tokens)) for rank in range(ranks)]
     for alone, *shared in zip(all_work(plan, Split()), *by_rank, strict=True):
         assert real_targets(shared) == real_targets([alone])
         assert len({tuple(len(batch.inputs) for batch in work.batches) for work in shared}) == 1
-    assert real_targets(all_work(plan_run(recipe, settings("seed=1")), Split())) != real_targets(
+    assert real_targets(all_work(plan_pretraining(recipe, settings("seed=1")), Split())) != real_targets(
         all_work(plan, Split())
     )
 
 
 def test_a_piece_ends_where_its_document_does(recipe, settings):
-    for work in all_work(plan_run(recipe, settings()), Split()):
+    for work in all_work(plan_pretraining(recipe, settings()), Split()):
         for batch in work.batches:
             assert set(np.flatnonzero(batch.targets == 0) + 1) <= set(batch.boundaries)
             assert batch.attended_pairs == (batch.positions + 1)[batch.targets != IGNORED].sum()
@@ -107,4 +107,4 @@ def test_a_piece_ends_where_its_document_does(recipe, settings):
 def test_a_token_outside_the_vocabulary_is_named_before_it_reaches_the_model(recipe, settings):
     narrow = recipe.model_copy(update={"tokenizer": recipe.tokenizer.model_copy(update={"vocab_size": 5})})
     with pytest.raises(FodderError, match="not among the tokenizer's 5"):
-        Loader(narrow, 0).load(plan_run(narrow, settings()).schedule.step(1), Split())
+        plan_pretraining(narrow, settings()).work(1, Split())

@@ -39,9 +39,13 @@ def logits(model, tokens):
     return model.encode(pack([Piece(tokens, tokens)], len(tokens))) @ model.head().T
 
 
+def next_token_loss(model, hidden, batch):
+    return cross_entropy.summed_loss(hidden, model.head(), model.own_slice(batch.targets))
+
+
 def gradients(model, batch):
     model.zero_grad()
-    model(batch).backward()
+    model(batch, next_token_loss).backward()
     return torch.cat([weight.grad.flatten() for weight in model.parameters()])
 
 
@@ -105,7 +109,7 @@ def test_updates_equal_those_of_torch_adamw_after_clipping(clip_norm):
     ]
     reference = torch.optim.AdamW(groups, lr=0.01, betas=(0.9, 0.95), eps=1e-3)
     for step in range(3):
-        ours(batch).backward()
+        ours(batch, next_token_loss).backward()
         optimizer.update(0.01, optimizer.squared_gradient_norm().sqrt().item(), step)
         gradients(theirs, batch)
         torch.nn.utils.clip_grad_norm_(theirs.parameters(), clip_norm)
@@ -173,5 +177,5 @@ def test_a_block_compiles_to_one_graph_for_any_number_of_documents(monkeypatch):
     for block in model.layers:
         block.compile(backend=counter, fullgraph=True)
     for lengths in ((12,), (5, 7), (3, 3, 6)):
-        model(pack(documents(*lengths), 12))
+        model(pack(documents(*lengths), 12), next_token_loss)
     assert counter.frame_count == 1

@@ -5,8 +5,8 @@ import pytest
 from fodder_core.errors import FodderError
 from fodder_core.settings import build_settings, read_yaml
 from mixes.recipe import build_stage
-from training.loop.planning import plan_run
 from training.parallelism.hardware import H100
+from training.pretrain import plan_pretraining
 from training.settings import TrainSettings
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -21,7 +21,7 @@ def paper(recipe):
     ]
     tokenizer = recipe.tokenizer.model_copy(update={"vocab_size": 128_256})
     settings = build_settings(TrainSettings, read_yaml(str(EXAMPLES / "train-405b.yaml")))
-    return plan_run(recipe.model_copy(update={"stages": stages, "tokenizer": tokenizer}), settings)
+    return plan_pretraining(recipe.model_copy(update={"stages": stages, "tokenizer": tokenizer}), settings)
 
 
 def test_the_405b_example_grows_its_batch_as_the_paper_does(paper):
@@ -37,7 +37,7 @@ def test_the_405b_example_has_the_learning_rates_of_the_paper(paper):
 
 
 def test_the_cosine_stays_at_its_floor_after_decay_steps(recipe, settings):
-    schedule = plan_run(
+    schedule = plan_pretraining(
         recipe, settings("optimizer={learning_rate: 1, decay_steps: 9, final_rate_share: 0.01}")
     ).schedule
     assert schedule.rate(8) > schedule.rate(9) == schedule.rate(12) == 0.01
@@ -45,14 +45,14 @@ def test_the_cosine_stays_at_its_floor_after_decay_steps(recipe, settings):
 
 def test_405b_fits_the_cluster_of_the_paper_and_not_one_node(paper):
     assert paper.footprint(H100, 16_384, 8192).fits(H100)
-    one_node = plan_run(paper.recipe, TrainSettings(model={"size": "405b"}))
+    one_node = plan_pretraining(paper.objective.recipe, TrainSettings(model={"size": "405b"}))
     assert not one_node.footprint(H100, 8, 8192).fits(H100)
 
 
 def test_the_micro_batch_is_the_largest_that_fits_and_recomputation_the_last_resort(paper):
     def choice(size, gpus, batch="4M"):
-        recipe = paper.recipe.model_copy(update={"stages": paper.recipe.stages[:1]})
-        plan = plan_run(recipe, TrainSettings(model={"size": size}, batch={"tokens": batch}))
+        recipe = paper.objective.recipe.model_copy(update={"stages": paper.objective.recipe.stages[:1]})
+        plan = plan_pretraining(recipe, TrainSettings(model={"size": size}, batch={"tokens": batch}))
         footprint = plan.footprint(H100, gpus, 8192)
         assert footprint.fits(H100)
         return footprint.micro_batch_tokens, footprint.recompute
@@ -64,7 +64,7 @@ def test_the_micro_batch_is_the_largest_that_fits_and_recomputation_the_last_res
 
 
 def test_annealing_falls_in_a_line_from_the_last_rate_to_zero(recipe, settings):
-    schedule = plan_run(recipe, settings("optimizer.learning_rate=1")).schedule
+    schedule = plan_pretraining(recipe, settings("optimizer.learning_rate=1")).schedule
     assert [phase.steps for phase in schedule.phases] == [16, 8]
     assert [schedule.rate(step) for step in range(16, 26)] == pytest.approx(
         [0.1, *(0.1 * n / 8 for n in range(8, -1, -1))]
@@ -73,9 +73,11 @@ def test_annealing_falls_in_a_line_from_the_last_rate_to_zero(recipe, settings):
 
 
 def test_a_stage_can_have_a_batch_of_its_own(recipe, settings):
-    assert [phase.batch_tokens for phase in plan_run(recipe, settings("batch.stages.anneal=188")).summary.phases] == [
+    assert [
+        phase.batch_tokens for phase in plan_pretraining(recipe, settings("batch.stages.anneal=188")).summary.phases
+    ] == [
         93,
         188,
     ]
     with pytest.raises(FodderError, match="main, anneal"):
-        plan_run(recipe, settings("batch.stages.annealing=188"))
+        plan_pretraining(recipe, settings("batch.stages.annealing=188"))

@@ -13,10 +13,9 @@ from fodder_core.errors import FodderError
 from mixes.recipe import build_stage, load_recipe
 from training.evaluation.measures import evaluate_sources
 from training.inference.language_model import load_model
-from training.loop.planning import plan_run
 from training.outputs import folders
 from training.outputs.records import Diverged, MetricsLog, Terminated, read_metrics, read_summary
-from training.pretrain import train
+from training.pretrain import plan_pretraining, train
 
 
 def test_a_run_learns_and_records_what_it_drew(unbroken, recipe):
@@ -131,7 +130,7 @@ def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(reci
 def test_a_run_that_diverged_may_resume_with_another_rate(recipe, settings, tmp_path, monkeypatch):
     train(recipe, tmp_path, settings(), stop_at_tokens=300)
     with monkeypatch.context() as patch, pytest.raises(Diverged, match="step 5"):
-        patch.setattr("training.loop.learner.Learner.measure_step", lambda *_: (1.0, math.nan))
+        patch.setattr("training.loop.learner.Learner.measure_step", lambda *_: ({"loss": 1.0}, math.nan))
         train(recipe, tmp_path, settings())
     assert train(recipe, tmp_path, settings("optimizer.learning_rate=0.001")).peak_rate == 0.001
 
@@ -161,7 +160,7 @@ def test_starting_from_a_finished_run_takes_its_end_and_not_an_earlier_checkpoin
     shutil.rmtree(copy / "checkpoints")
     train(recipe, tmp_path / "early", settings(), stop_at_tokens=1)
     shutil.copytree(tmp_path / "early" / "checkpoints", copy / "checkpoints")
-    plan = plan_run(recipe, settings(), start_from=copy)
+    plan = plan_pretraining(recipe, settings(), start_from=copy)
     assert (plan.checkpoint, plan.pretrained) == (None, copy / "model")
 
 

@@ -6,15 +6,18 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import torch
 from tokenizers import Tokenizer
+from torch import Tensor
 
 from fodder_core import storage
 from fodder_core.errors import FodderError
 from mixes.recipe import TokenizerInfo
 from mixes.tokenizer import Encoder, load_tokenizer
-from training.batches import IGNORED, Piece, pack
+from training.batches import IGNORED, Batch, Piece, pack
 from training.huggingface.config import read_architecture, read_config
 from training.huggingface.weights import import_weights
+from training.model.cross_entropy import score_targets
 from training.model.llama import Llama
 from training.outputs import folders
 from training.outputs.checkpoints import load_checkpoint
@@ -59,12 +62,13 @@ class LanguageModel:
         targets = np.concatenate([np.full(len(prompt) - 1, IGNORED), answer])
         return Piece(np.concatenate([prompt, answer[:-1]]), targets)
 
+    @torch.no_grad()
     def score(self, pieces: Sequence[Piece]) -> tuple[np.ndarray, np.ndarray]:
         """Each piece's summed loss in nats, and whether greedy decoding would give all its targets."""
         nats, greedy = [np.empty(0)], [np.empty(0, bool)]
         for group in _groups(pieces, 16384 if self.network.device.type == "cuda" else 2048):
             batch = pack(group, max(len(piece.inputs) for piece in group))
-            losses, likeliest = (values.cpu().numpy() for values in self.network.score(batch))
+            losses, likeliest = (values.cpu().numpy() for values in self.network(batch, _score_targets))
             nats.append(np.add.reduceat(losses, batch.boundaries[:-1], dtype=np.float64))
             greedy.append(np.logical_and.reduceat(likeliest | (batch.targets == IGNORED), batch.boundaries[:-1]))
         return np.concatenate(nats), np.concatenate(greedy)
@@ -99,6 +103,10 @@ def _describe_tokenizer(folder: Path, model_vocab_size: int) -> TokenizerInfo:
     if not isinstance(eos_id, int) or eos_id != config.get("bos_token_id"):
         eos_id = vocabulary[tokenizer.eos_token]
     return TokenizerInfo(path=str(folder), sha256=tokenizer.sha256, vocab_size=size, eos_id=eos_id)
+
+
+def _score_targets(network: Llama, hidden: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+    return score_targets(hidden, network.head(), network.own_slice(batch.targets))
 
 
 def _groups(pieces: Sequence[Piece], tokens: int) -> Iterator[Sequence[Piece]]:

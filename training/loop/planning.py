@@ -1,24 +1,22 @@
-"""Settles what a run will do, from its recipe, its settings and what it starts from. Needs no torch."""
+"""Settles what a run will do, from its objective, its settings and what it starts from."""
 
-import hashlib
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fodder_core.errors import FodderError
-from mixes.recipe import Recipe
 from training.huggingface.config import read_architecture
 from training.huggingface.tokenizer import require_same_vocabulary
 from training.loop.schedule import Schedule, Step, default_rate
-from training.model.shapes import Architecture, RopeScaling, Shape
-from training.model.sizing import choose_shape
-from training.objectives.pretraining.loader import Loader, Split
+from training.model.shapes import Architecture
+from training.model.sizing import continued_architecture, new_architecture
+from training.objectives.objective import Objective, Work
 from training.outputs import folders
-from training.outputs.records import SUMMARY_NAME, PhaseOutline, RunSummary, SourceUse, read_summary
+from training.outputs.records import SUMMARY_NAME, PhaseOutline, RunSummary, read_summary
+from training.parallelism.batch_split import Split
 from training.parallelism.hardware import Device, Footprint, choose_footprint
-from training.settings import HardwareSettings, ModelSettings, TrainSettings
+from training.settings import HardwareSettings, TrainSettings
 
 _SAMPLED_SEQUENCES = 64
 # Compiling takes about half a minute, which an H100 wins back over this much work.
@@ -27,7 +25,7 @@ _FLOPS_WORTH_COMPILING = 3e16
 
 @dataclass(frozen=True)
 class Plan:
-    recipe: Recipe
+    objective: Objective
     settings: TrainSettings
     schedule: Schedule
     summary: RunSummary
@@ -55,41 +53,44 @@ class Plan:
         batch = max(phase.batch_sequences for phase in self.schedule.phases if phase.sequence_length == length)
         return choose_footprint(self.summary.architecture, hardware, device, ranks, length, batch, averages)
 
-    def loader(self) -> Loader:
-        skipped = {name: use.skipped_tokens for name, use in self.summary.sources.items()}
-        return Loader(self.recipe, self.settings.seed, skipped)
+    def work(self, number: int, split: Split) -> Work:
+        return self.objective.work(self.schedule.step(number), split, self.summary)
 
     def estimate_flops(self) -> float:
         """For the whole run. The cost of attention depends on the documents' lengths, so each phase is sampled."""
-        loader, pairs = self.loader(), 0.0
+        pairs = 0.0
         for phase in self.schedule.phases:
             sample = Step(phase, range(min(_SAMPLED_SEQUENCES, phase.sequences)))
-            work = loader.load(sample, Split(micro_batch_tokens=phase.sequence_length))
+            work = self.objective.work(sample, Split(micro_batch_tokens=phase.sequence_length), self.summary)
             pairs += phase.tokens * sum(batch.attended_pairs for batch in work.batches) / work.drawn.total()
         return self.summary.architecture.training_flops(self.summary.planned_tokens, pairs)
 
 
-def plan_run(recipe: Recipe, settings: TrainSettings, start_from: str | Path | None = None) -> Plan:
+def plan_run(objective: Objective, settings: TrainSettings, start_from: str | Path | None = None) -> Plan:
     """Plan a run from its first step."""
+    tokens = sum(phase.tokens for phase in objective.phases)
+    asked = new_architecture(settings.model, objective.tokenizer.vocab_size, tokens, objective.context_length)
     if start_from is None:
-        return _plan(recipe, settings, _new_architecture(recipe, settings.model))
+        return _plan(objective, settings, asked)
     checkpoint = folders.find_checkpoint(Path(start_from))
     parent = read_summary(checkpoint) if checkpoint else None
     # A run that finished without saving its last step is further on in its export than in any checkpoint.
     if parent and (parent.step == parent.planned_steps or not folders.local_export(Path(start_from))):
-        if parent.tokenizer.sha256 != recipe.tokenizer.sha256:
+        if parent.tokenizer.sha256 != objective.tokenizer.sha256:
             raise FodderError(
                 f"{start_from} was trained with another tokenizer than the recipe's. Tokenize with its own."
             )
-        architecture = _continued_architecture(parent.architecture, recipe, settings.model)
-        return _plan(recipe, settings, architecture, _name_start(start_from), checkpoint, parent)
+        architecture = continued_architecture(parent.architecture, asked, settings.model)
+        return _plan(objective, settings, architecture, _name_start(start_from), checkpoint, parent)
     pretrained = folders.find_export(start_from)
-    require_same_vocabulary(pretrained, recipe.tokenizer)
-    architecture = _continued_architecture(read_architecture(pretrained), recipe, settings.model)
-    return _plan(recipe, settings, architecture, _name_start(start_from), pretrained)
+    require_same_vocabulary(pretrained, objective.tokenizer)
+    architecture = continued_architecture(read_architecture(pretrained), asked, settings.model)
+    return _plan(objective, settings, architecture, _name_start(start_from), pretrained)
 
 
-def plan_folder(recipe: Recipe, settings: TrainSettings, folder: Path, start_from: str | Path | None = None) -> Plan:
+def plan_folder(
+    objective: Objective, settings: TrainSettings, folder: Path, start_from: str | Path | None = None
+) -> Plan:
     """Plan what is left of the run in `folder`, or a new run if there is nothing to take up."""
     last = read_summary(folder) if (folder / SUMMARY_NAME).exists() else None
     checkpoint = folders.find_checkpoint(folder)
@@ -98,19 +99,19 @@ def plan_folder(recipe: Recipe, settings: TrainSettings, folder: Path, start_fro
     elif checkpoint:
         earlier = read_summary(checkpoint)
     else:
-        return plan_run(recipe, settings, start_from)
-    if earlier.recipe_sha256 != _fingerprint(recipe):
+        return plan_run(objective, settings, start_from)
+    if earlier.recipe_sha256 != objective.fingerprint:
         raise FodderError(f"{folder} holds a run of another recipe. Choose a new --output, or delete that folder.")
     if start_from and _name_start(start_from) != earlier.started_from:
         raise FodderError(f"{folder} holds a run that did not start from {start_from}. Choose a new --output.")
     _require_same_settings(folder, last or earlier, settings)
-    schedule = Schedule(recipe, settings.batch, settings.optimizer, earlier.peak_rate)
+    schedule = Schedule(objective.phases, settings.optimizer, earlier.peak_rate)
     changes = {
         "settings": settings.model_dump(mode="json"),
         "peak_rate": schedule.peak_rate,
-        "tokenizer": recipe.tokenizer,
+        "tokenizer": objective.tokenizer,
     }
-    return Plan(recipe, settings, schedule, earlier.model_copy(update=changes), checkpoint)
+    return Plan(objective, settings, schedule, earlier.model_copy(update=changes), checkpoint)
 
 
 def _require_same_settings(folder: Path, last: RunSummary, settings: TrainSettings) -> None:
@@ -135,35 +136,8 @@ def _name_start(start_from: str | Path) -> str:
     return str(Path(start_from).resolve() if Path(start_from).exists() else start_from)
 
 
-def _new_architecture(recipe: Recipe, model: ModelSettings) -> Architecture:
-    length = max(stage.sequence_length for stage in recipe.stages)
-    scaling = model.rope_scaling
-    if isinstance(scaling, str):
-        scaling = RopeScaling() if length > RopeScaling().original_max_position_embeddings else None
-    return Architecture(
-        **choose_shape(model, recipe.tokenizer.vocab_size, recipe.tokens).model_dump(),
-        vocab_size=recipe.tokenizer.vocab_size,
-        context_length=length,
-        rope_base=model.rope_base,
-        rope_scaling=scaling,
-    )
-
-
-def _continued_architecture(parent: Architecture, recipe: Recipe, model: ModelSettings) -> Architecture:
-    """The parent's, with a longer context if the recipe has one, and the rotary settings that were asked for."""
-    asked = _new_architecture(recipe, model)
-    if (model.size or model.shape) and any(getattr(asked, key) != getattr(parent, key) for key in Shape.model_fields):
-        raise FodderError("The model to start from has another shape than the one asked for. Leave the size unset.")
-    changes: dict[str, Any] = {"context_length": max(parent.context_length, asked.context_length)}
-    if model.rope_base != ModelSettings().rope_base:
-        changes["rope_base"] = model.rope_base
-    if model.rope_scaling != "auto" or (asked.context_length > parent.context_length and not parent.rope_scaling):
-        changes["rope_scaling"] = asked.rope_scaling
-    return parent.model_copy(update=changes)
-
-
 def _plan(
-    recipe: Recipe,
+    objective: Objective,
     settings: TrainSettings,
     architecture: Architecture,
     started_from: str | None = None,
@@ -171,9 +145,9 @@ def _plan(
     parent: RunSummary | None = None,
 ) -> Plan:
     optimizer = settings.optimizer
-    if parent and recipe.stages[0].kind == "anneal":
+    if parent and objective.phases[0].kind == "anneal":
         optimizer = optimizer.model_copy(update={"learning_rate": optimizer.learning_rate or parent.learning_rate})
-    schedule = Schedule(recipe, settings.batch, optimizer, default_rate(architecture.width))
+    schedule = Schedule(objective.phases, optimizer, default_rate(architecture.width))
     seen = {name: use.skipped_tokens + use.drawn_tokens for name, use in parent.sources.items()} if parent else {}
     summary = RunSummary(
         planned_steps=schedule.steps,
@@ -183,27 +157,23 @@ def _plan(
         architecture=architecture,
         phases=_outline(schedule),
         sources={
-            name: SourceUse(
-                unique_tokens=source.unique_tokens,
-                planned_tokens=sum(phase.draws.get(name, 0) for phase in schedule.phases),
-                skipped_tokens=seen.get(name, 0),
-            )
-            for name, source in sorted(recipe.sources.items())
+            name: use.model_copy(update={"skipped_tokens": seen.get(name, 0)})
+            for name, use in objective.sources.items()
         },
         started_from=started_from,
         earlier_updates=parent.earlier_updates + parent.step if parent else 0,
-        recipe_sha256=_fingerprint(recipe),
-        tokenizer=recipe.tokenizer,
+        recipe_sha256=objective.fingerprint,
+        tokenizer=objective.tokenizer,
         settings=settings.model_dump(mode="json"),
     )
-    return Plan(recipe, settings, schedule, summary, *((weights, None) if parent else (None, weights)))
+    return Plan(objective, settings, schedule, summary, *((weights, None) if parent else (None, weights)))
 
 
 def _outline(schedule: Schedule) -> list[PhaseOutline]:
     return [
         PhaseOutline(
-            stage=phase.stage.name,
-            kind=phase.stage.kind,
+            stage=phase.stage,
+            kind=phase.kind,
             steps=phase.steps,
             tokens=phase.tokens,
             sequence_length=phase.sequence_length,
@@ -211,18 +181,6 @@ def _outline(schedule: Schedule) -> list[PhaseOutline]:
         )
         for phase in schedule.phases
     ]
-
-
-def _fingerprint(recipe: Recipe) -> str:
-    """Of what decides the training data. Paths are left out, so that the files can move."""
-    sources = {
-        name: [(part.file.sha256, part.ranges) for part in source.files] for name, source in recipe.sources.items()
-    }
-    stages = [
-        (stage.name, stage.kind, stage.sequence_length, {name: draw.tokens for name, draw in stage.mix.items()})
-        for stage in recipe.stages
-    ]
-    return hashlib.sha256(json.dumps([recipe.tokenizer.sha256, sources, stages], sort_keys=True).encode()).hexdigest()
 
 
 def _flatten(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,33 +1,67 @@
-"""The training loop, from a recipe to an exported model. The same call resumes a run that was stopped or killed."""
+"""The training loop, from an objective to an exported model. The same call resumes a run that was stopped or killed."""
 
 import math
 import signal
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NoReturn
 
 import torch
 
+from fodder_core import storage
 from fodder_core.errors import FodderError
-from mixes.recipe import save_recipe
 from training.huggingface.weights import export_model, import_weights
 from training.loop.learner import Learner, describe_device, lay_out_model
-from training.loop.planning import Plan
-from training.objectives.pretraining.loader import Split, Work
-from training.objectives.pretraining.validation import Validation
+from training.loop.planning import Plan, plan_folder
+from training.loop.signals import noting_signals
+from training.objectives.objective import LOSS, Objective, Work
 from training.outputs import folders
 from training.outputs.checkpoints import CheckpointWriter, load_checkpoint
 from training.outputs.records import Diverged, MetricsLog, RunSummary, StepMetrics, Terminated, write_summary
-from training.parallelism.cluster import Cluster
+from training.parallelism.batch_split import Split
+from training.parallelism.cluster import Cluster, join_cluster
 from training.parallelism.hardware import Meter
+from training.settings import TrainSettings
 
 Observer = Callable[[RunSummary, StepMetrics | None], None]
 
 
-class Run:
+def train_objective(
+    objective: Objective,
+    output: str | Path,
+    settings: TrainSettings,
+    *,
+    start_from: str | Path | None = None,
+    stop_at_tokens: int | None = None,
+    observe: Observer | None = None,
+) -> RunSummary:
+    """Train into the folder `output`, or go on with the run that is there.
+
+    `start_from` is another run, one of its checkpoints, or a Hugging Face model. `stop_at_tokens` saves and returns
+    after the step that reaches it. `observe` is called on the first rank, before the first step and after each.
+    Raises `Diverged` on a non-finite loss. On SIGTERM or Ctrl-C it saves, and raises `Terminated`.
+    """
+    if not storage.is_local(str(output)):
+        raise FodderError(f"Can't train into {output}: the output must be a folder on a disk that all ranks share.")
+    folder = Path(output)
+    with join_cluster(settings.hardware) as cluster, ExitStack() as stack:
+        with cluster.failing_together():
+            if cluster.leads:
+                objective.check(resuming=bool(folders.find_checkpoint(folder) or folders.local_export(folder)))
+                stack.enter_context(folders.claim(folder))
+                folders.clear_partials(folder)
+        with cluster.failing_together():
+            plan = plan_folder(objective, settings, folder, start_from)
+        if plan.summary.status == "finished":
+            return plan.summary
+        stack.enter_context(_explaining_memory_errors())
+        run = stack.enter_context(closing(_Run(plan, folder, cluster, observe)))
+        return run.complete(stop_at_tokens or math.inf)
+
+
+class _Run:
     def __init__(self, plan: Plan, folder: Path, cluster: Cluster, observe: Observer | None) -> None:
         self.plan, self.folder, self.cluster = plan, folder, cluster
         self.observe = observe if observe and cluster.leads else lambda summary, metrics: None
@@ -37,21 +71,19 @@ class Run:
         self.summary = plan.summary.model_copy(deep=True, update={"device": self.device.name, "ranks": cluster.ranks})
         self.summary.status = "running"
         self.learner = self._restore()
-        self.loader = plan.loader()
-        self.validation = Validation(plan.recipe, plan.settings.validation)
         self.meter = Meter(self.device, self.hardware, cluster.ranks)
         self.checkpoints = CheckpointWriter(folder, cluster, plan.settings.checkpoints.keep)
         self.saved_step, self.saved_at = self.summary.step, time.monotonic()
         self._record()
         if cluster.leads:
-            save_recipe(plan.recipe, str(folder / folders.RECIPE))
+            plan.objective.save(folder)
         self.log = MetricsLog(folder, self.summary.step, plan.settings.tensorboard) if cluster.leads else None
 
     def complete(self, stop_at_tokens: float) -> RunSummary:
         summary, steps = self.summary, self.plan.schedule.steps
         self.observe(summary, None)
         terminated = False
-        with _noting_signals() as signals:
+        with noting_signals() as signals:
             work = self._load(summary.step + 1)
             while work and summary.tokens < stop_at_tokens and not terminated:
                 work = self._take_step(work)
@@ -84,9 +116,10 @@ class Run:
         step = self.plan.schedule.step(number)
         length = step.phase.sequence_length
         self.learner.model.recompute = self.splits[length][1]
-        started = self.learner.start_step(work.batches, len(step.sequences) * length)
+        started = self.learner.start_step(work)
         upcoming = self._load(number + 1)  # While the GPU is busy.
-        loss, gradient_norm = self.learner.measure_step(started)
+        extras, gradient_norm = self.learner.measure_step(work, started)
+        loss = extras.pop(LOSS)
         if not math.isfinite(loss + gradient_norm):
             self._diverge(number)
         rate = self.plan.schedule.rate(number)
@@ -96,20 +129,22 @@ class Run:
 
         tokens, flops = self._count(work)
         speed = self.meter.lap(tokens, flops, summary.planned_tokens - summary.tokens)
-        summary.step, summary.loss, summary.learning_rate = number, loss / tokens, rate
+        summary.step, summary.loss, summary.learning_rate = number, loss, rate
         summary.seconds += tokens / speed.tokens_per_second
         metrics = StepMetrics(
             step=number,
-            stage=step.phase.stage.name,
+            stage=step.phase.stage,
             tokens=summary.tokens,
-            loss=loss / tokens,
+            loss=loss,
             learning_rate=rate,
             gradient_norm=gradient_norm,
             sequence_length=length,
             batch_tokens=tokens,
             **speed._asdict(),
-            validation=self._validate() if _is_multiple(number, self.plan.settings.validation.every_steps) else {},
+            extras=extras,
         )
+        if _is_multiple(number, self.plan.settings.validation.every_steps):
+            metrics.validation, metrics.validation_extras = self._validate()
         if self.log:
             self.log.write(metrics)
         self.observe(summary, metrics)
@@ -119,7 +154,7 @@ class Run:
         """Add the step's tokens and FLOPs, over all ranks, to the summary, and return them."""
         summary = self.summary
         own = [sum(batch.attended_pairs for batch in work.batches), *(work.drawn[name] for name in summary.sources)]
-        pairs, *drawn = (round(count) // self.cluster.degree("tensor") for count in self.cluster.add_up(*own))
+        pairs, *drawn = (round(count) // self.cluster.ranks_per_batch for count in self.cluster.add_up(*own))
         for use, count in zip(summary.sources.values(), drawn, strict=True):
             use.drawn_tokens += count
             use.epochs = use.drawn_tokens / use.unique_tokens
@@ -138,19 +173,18 @@ class Run:
     def _load(self, number: int) -> Work | None:
         if number > self.plan.schedule.steps:
             return None
-        step = self.plan.schedule.step(number)
-        return self.loader.load(step, self.splits[step.phase.sequence_length][0])
+        return self.plan.work(number, self.splits[self.plan.schedule.step(number).phase.sequence_length][0])
 
     def _restore(self) -> Learner:
         plan, device = self.plan, self.cluster.device
-        model = lay_out_model(self.summary.architecture, self.hardware, self.cluster)
+        model = lay_out_model(plan.objective, self.summary.architecture, self.hardware, self.cluster)
         if plan.pretrained:
             import_weights(model, plan.pretrained, device)
         elif plan.checkpoint:
             model.allocate(device)
         else:
             model.initialize(device, plan.settings.seed)
-        learner = Learner(model, plan.settings.optimizer, self.cluster)
+        learner = Learner(model, plan.objective, plan.settings.optimizer, self.cluster)
         if any(step <= self.summary.step for step in plan.schedule.averaged_steps):
             learner.average.allocate()
         with self.cluster.failing_together():
@@ -158,12 +192,17 @@ class Run:
                 load_checkpoint(learner.state(), plan.checkpoint)
         return learner
 
-    def _validate(self) -> dict[str, float]:
+    def _validate(self) -> tuple[dict[str, float], dict[str, dict[str, float]]]:
+        """The loss of each source, and its other means where the objective has any."""
         phase = self.plan.schedule.step(self.summary.step).phase
-        losses = self.validation.measure(self.learner, phase, self.splits[phase.sequence_length][0])
-        for name, loss in losses.items():
-            self.summary.sources[name].validation_loss = loss
-        return losses
+        held_out = self.plan.objective.held_out(phase, self.splits[phase.sequence_length][0], self.summary)
+        losses, extras = {}, {}
+        for name, work in held_out.items():
+            use, means = self.summary.sources[name], self.learner.measure(work)
+            use.validation_loss = losses[name] = means.pop(LOSS)
+            if means:
+                use.validation_extras = extras[name] = means
+        return losses, extras
 
     def _save(self) -> None:
         if self.summary.step > self.saved_step:
@@ -174,12 +213,14 @@ class Run:
 
     def _export(self) -> None:
         self.learner.average.replace_weights()
-        losses = self._validate()
+        losses, extras = self._validate()
         if not all(map(math.isfinite, losses.values())):
             self._diverge(self.summary.step)
         if self.log:
-            self.log.write_validation(self.summary.step, losses)
-        export_model(self.learner.model, self.plan.recipe.tokenizer, self.folder / folders.EXPORT, self.cluster.leads)
+            self.log.write_validation(self.summary.step, losses, extras)
+        export_model(
+            self.learner.model, self.plan.objective.tokenizer, self.folder / folders.EXPORT, self.cluster.leads
+        )
 
     def _diverge(self, number: int) -> NoReturn:
         self.checkpoints.wait()
@@ -207,24 +248,7 @@ def _is_multiple(step: int, period: int | None) -> bool:
 
 
 @contextmanager
-def _noting_signals() -> Iterator[list[int]]:
-    """Put off SIGTERM and Ctrl-C until the run has been saved. A second Ctrl-C is not put off."""
-    received: list[int] = []
-
-    def note(number: int, frame: object) -> None:
-        if number == signal.SIGINT and number in received:
-            raise KeyboardInterrupt
-        received.append(number)
-
-    with ExitStack() as stack:
-        for number in (signal.SIGTERM, signal.SIGINT):
-            if threading.current_thread() is threading.main_thread() and signal.getsignal(number) != signal.SIG_IGN:
-                stack.callback(signal.signal, number, signal.signal(number, note))
-        yield received
-
-
-@contextmanager
-def explaining_memory_errors() -> Iterator[None]:
+def _explaining_memory_errors() -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError as error:

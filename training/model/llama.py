@@ -7,6 +7,7 @@ arrive already cast.
 import math
 import zlib
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -16,9 +17,10 @@ from torch.distributed.tensor import DTensor, Partial, distribute_tensor
 from torch.utils.checkpoint import checkpoint
 
 from training.batches import Batch
-from training.model import cross_entropy
 from training.model.attention import Layout, attend, rotary_frequencies, rotate
 from training.model.shapes import Architecture
+
+T = TypeVar("T")
 
 
 class Projection(nn.Linear):
@@ -36,7 +38,7 @@ class Norm(nn.Module):
         self.epsilon = architecture.norm_epsilon
 
     def forward(self, hidden: Tensor) -> Tensor:
-        return F.rms_norm(hidden, hidden.shape[-1:], _whole(self.weight).to(hidden.dtype), self.epsilon)
+        return F.rms_norm(hidden, hidden.shape[-1:], whole(self.weight).to(hidden.dtype), self.epsilon)
 
 
 class Attention(nn.Module):
@@ -92,27 +94,21 @@ class Llama(nn.Module):
         self.norm = Norm(architecture)
         self.lm_head = None if architecture.tied_embeddings else Projection(architecture.width, architecture.vocab_size)
         self.frequencies = rotary_frequencies(architecture)
-        self.softmax: cross_entropy.Softmax = cross_entropy.softmax
         self.recompute = False
-        # Under tensor parallelism, each rank holds its own slice of the tokens between blocks, and scores that slice.
+        # Under tensor parallelism, each rank holds its own slice of the tokens between blocks.
         self.token_slice, self.token_slices = 0, 1
 
     @property
     def device(self) -> torch.device:
         return self.norm.weight.device
 
-    def forward(self, batch: Batch) -> Tensor:
-        """The loss, summed over this rank's targets."""
-        return cross_entropy.summed_loss(self.encode(batch), self.head(), self._own_slice(batch.targets), self.softmax)
-
-    @torch.no_grad()
-    def score(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Each target's loss, and whether it was the likeliest token."""
-        return cross_entropy.score_targets(self.encode(batch), self.head(), self._own_slice(batch.targets))
+    def forward(self, batch: Batch, readout: Callable[["Llama", Tensor, Batch], T]) -> T:
+        """Apply `readout` to the last hidden states. It runs in here, as FSDP gathers weights for this call alone."""
+        return readout(self, self.encode(batch), batch)
 
     def encode(self, batch: Batch) -> Tensor:
         layout = self._layout(batch)
-        hidden = F.embedding(self._own_slice(batch.inputs), _whole(self.embed_tokens.weight)).to(self.dtype)
+        hidden = F.embedding(self.own_slice(batch.inputs), whole(self.embed_tokens.weight)).to(self.dtype)
         for block in self.layers:
             if self.recompute and torch.is_grad_enabled():
                 hidden = checkpoint(block, hidden, layout, use_reentrant=False, preserve_rng_state=False)
@@ -121,13 +117,16 @@ class Llama(nn.Module):
         return self.norm(hidden)
 
     def head(self) -> Tensor:
-        return _whole((self.lm_head or self.embed_tokens).weight)
+        return whole((self.lm_head or self.embed_tokens).weight)
+
+    def own_slice(self, tokens: np.ndarray) -> Tensor:
+        """Of an array with an entry for each token of a batch, the part that matches this rank's hidden states."""
+        return self._on_device(tokens.reshape(self.token_slices, -1)[self.token_slice])
 
     def compile_kernels(self) -> None:
         """Compile block by block: all share one graph, and FSDP's hooks stay outside it."""
         for block in self.layers:
             block.compile()
-        self.softmax = torch.compile(cross_entropy.softmax)
 
     def allocate(self, device: torch.device) -> None:
         self.to_empty(device=device)
@@ -166,14 +165,11 @@ class Llama(nn.Module):
         torch._dynamo.maybe_mark_dynamic(boundaries, 0)
         return Layout(boundaries, batch.max_length, angles.cos(), angles.sin())
 
-    def _own_slice(self, tokens: np.ndarray) -> Tensor:
-        return self._on_device(tokens.reshape(self.token_slices, -1)[self.token_slice])
-
     def _on_device(self, array: np.ndarray) -> Tensor:
         tensor = torch.from_numpy(array)
         return tensor.pin_memory().to(self.device, non_blocking=True) if self.device.type == "cuda" else tensor
 
 
-def _whole(weight: Tensor) -> Tensor:
+def whole(weight: Tensor) -> Tensor:
     """Gather a weight that tensor-parallel ranks each apply to their own tokens. Its gradients add up."""
     return weight.full_tensor(grad_placements=[Partial()]) if isinstance(weight, DTensor) else weight

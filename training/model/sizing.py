@@ -1,7 +1,9 @@
 """Which model the settings ask for. Needs no torch."""
 
+from typing import Any
+
 from fodder_core.errors import FodderError
-from training.model.shapes import PRESETS, Shape, proxy_shape
+from training.model.shapes import PRESETS, Architecture, RopeScaling, Shape, proxy_shape
 from training.settings import ModelSettings
 
 _TOKENS_PER_PARAM = 20
@@ -22,3 +24,28 @@ def choose_shape(model: ModelSettings, vocab_size: int, tokens: int) -> Shape:
             "Ask for a larger one, or train a smaller tokenizer."
         )
     return shape
+
+
+def new_architecture(model: ModelSettings, vocab_size: int, tokens: int, length: int) -> Architecture:
+    scaling = model.rope_scaling
+    if isinstance(scaling, str):
+        scaling = RopeScaling() if length > RopeScaling().original_max_position_embeddings else None
+    return Architecture(
+        **choose_shape(model, vocab_size, tokens).model_dump(),
+        vocab_size=vocab_size,
+        context_length=length,
+        rope_base=model.rope_base,
+        rope_scaling=scaling,
+    )
+
+
+def continued_architecture(parent: Architecture, asked: Architecture, model: ModelSettings) -> Architecture:
+    """The parent's, with a longer context and other rotary settings where they were asked for."""
+    if (model.size or model.shape) and any(getattr(asked, key) != getattr(parent, key) for key in Shape.model_fields):
+        raise FodderError("The model to start from has another shape than the one asked for. Leave the size unset.")
+    changes: dict[str, Any] = {"context_length": max(parent.context_length, asked.context_length)}
+    if model.rope_base != ModelSettings().rope_base:
+        changes["rope_base"] = model.rope_base
+    if model.rope_scaling != "auto" or (asked.context_length > parent.context_length and not parent.rope_scaling):
+        changes["rope_scaling"] = asked.rope_scaling
+    return parent.model_copy(update=changes)

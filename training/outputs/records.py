@@ -30,6 +30,7 @@ class SourceUse(BaseModel):
     skipped_tokens: int = 0
     """Passed over because the run that this one started from had drawn them."""
     validation_loss: float | None = None
+    validation_extras: dict[str, float] = {}
 
 
 class PhaseOutline(BaseModel):
@@ -95,7 +96,11 @@ class StepMetrics(BaseModel):
     tokens_per_second: float
     mfu: float | None
     seconds_left: float
+    extras: dict[str, float] = {}
+    """What else the objective measures, such as an accuracy."""
     validation: dict[str, float] = {}
+    """The loss, by source."""
+    validation_extras: dict[str, dict[str, float]] = {}
 
 
 def read_summary(folder: str | Path) -> RunSummary:
@@ -139,15 +144,19 @@ class MetricsLog:
     def write(self, metrics: StepMetrics) -> None:
         self._file.write(metrics.model_dump_json(exclude_defaults=True).encode() + b"\n")
         if self._board:
-            scalars = metrics.model_dump(exclude={"step", "stage", "validation"}, exclude_none=True)
-            for name, value in scalars.items():
+            scalars = metrics.model_dump(
+                exclude={"step", "stage", "extras", "validation", "validation_extras"}, exclude_none=True
+            )
+            for name, value in (scalars | metrics.extras).items():
                 self._board.add_scalar(f"train/{name}", value, metrics.step)
-        self.write_validation(metrics.step, metrics.validation)
+        self.write_validation(metrics.step, metrics.validation, metrics.validation_extras)
 
-    def write_validation(self, step: int, losses: dict[str, float]) -> None:
+    def write_validation(self, step: int, losses: dict[str, float], extras: dict[str, dict[str, float]]) -> None:
         if self._board:
             for name, loss in losses.items():
                 self._board.add_scalar(f"validation/{name}", loss, step)
+                for measure, value in extras.get(name, {}).items():
+                    self._board.add_scalar(f"validation_{measure}/{name}", value, step)
 
     def sync(self) -> None:
         """Make the steps so far outlast a crash, as the checkpoint that follows them will."""

@@ -1,4 +1,4 @@
-"""The devices of a run, and how the model is split among them (section 3.3.2 of the paper)."""
+"""The processes of a run, their devices, and the mesh that they form."""
 
 import os
 from collections.abc import Iterator
@@ -9,12 +9,8 @@ from datetime import timedelta
 import torch
 import torch.distributed as dist
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
-from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
-from torch.distributed.tensor import Replicate, Shard, distribute_tensor
-from torch.distributed.tensor.parallel import ColwiseParallel, PrepareModuleInput, RowwiseParallel, parallelize_module
 
 from fodder_core.errors import FodderError
-from training.model.llama import Llama, Norm
 from training.settings import HardwareSettings
 
 # Outermost first, so that tensor-parallel ranks share a node. The paper puts pipeline and context parallelism
@@ -41,8 +37,13 @@ class Cluster:
         return self.mesh is None or dist.get_rank() == 0
 
     @property
+    def ranks_per_batch(self) -> int:
+        """Ranks that work on the same batches together."""
+        return self.degree("tensor")
+
+    @property
     def data_ranks(self) -> int:
-        return self.ranks // self.degree("tensor")
+        return self.ranks // self.ranks_per_batch
 
     @property
     def data_rank(self) -> int:
@@ -122,32 +123,3 @@ def join_cluster(hardware: HardwareSettings) -> Iterator[Cluster]:
     finally:
         if ours:
             dist.destroy_process_group()
-
-
-def split_model(model: Llama, cluster: Cluster, compiled: bool) -> None:
-    """Leave every weight sharded over "shard" and "tensor", and repeated over "replicate" alone."""
-    if cluster.mesh and cluster.degree("tensor") > 1:
-        _split_tensors(model, cluster.mesh["tensor"])
-    if compiled:
-        model.compile_kernels()
-    if cluster.mesh is None:
-        return
-    mesh = cluster.mesh["replicate", "shard"] if cluster.degree("replicate") > 1 else cluster.mesh["shard"]
-    # The rotary angles among a block's inputs must stay in fp32.
-    policy = MixedPrecisionPolicy(param_dtype=model.dtype, reduce_dtype=torch.float32, cast_forward_inputs=False)
-    for module in (*model.layers, model):
-        fully_shard(module, mesh=mesh, mp_policy=policy)
-
-
-def _split_tensors(model: Llama, mesh: DeviceMesh) -> None:
-    """Megatron's split by heads and FFN columns, with the tokens split between blocks (sequence parallelism)."""
-    model.token_slice, model.token_slices = mesh.get_local_rank(), mesh.size()
-    gather_tokens = PrepareModuleInput(input_layouts=Shard(0), desired_input_layouts=Replicate())
-    columns, rows = ColwiseParallel(), RowwiseParallel(output_layouts=Shard(0))
-    plan = {"self_attn": gather_tokens, "mlp": gather_tokens, "self_attn.o_proj": rows, "mlp.down_proj": rows}
-    plan |= dict.fromkeys(("self_attn.[qkv]_proj", "mlp.gate_proj", "mlp.up_proj"), columns)
-    for block in model.layers:
-        parallelize_module(block, mesh, plan)
-    for module in model.modules():
-        if isinstance(module, Norm) or module in (model.embed_tokens, model.lm_head):
-            module.weight = torch.nn.Parameter(distribute_tensor(module.weight, mesh, [Shard(0)]))

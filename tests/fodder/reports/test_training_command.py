@@ -24,6 +24,6 @@ def test_a_machine_without_beam_trains_and_draws_the_page(train_arguments, tmp_p
 def test_a_stopped_and_a_diverged_run_say_so(fodder, train_arguments, tmp_path, monkeypatch):
     assert fodder(*train_arguments, "--output", tmp_path, "--stop-at", "300").code == 0
     assert "stopped after step 4 of 24" in text_of(parse(tmp_path).css_first(".warnings"))
-    monkeypatch.setattr("training.loop.learner.Learner.measure_step", lambda *_: (1.0, math.nan))
+    monkeypatch.setattr("training.loop.learner.Learner.measure_step", lambda *_: ({"loss": 1.0}, math.nan))
     assert fodder(*train_arguments, "--output", tmp_path).code == 1
     assert "diverged after step 4 of 24" in text_of(parse(tmp_path).css_first(".warnings"))

@@ -6,8 +6,6 @@ the sequences in an order that keeps every source near its share at every step, 
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
 
@@ -16,56 +14,26 @@ import numpy as np
 from fodder_core.errors import FodderError
 from mixes.documents import Documents
 from mixes.recipe import Recipe
-from training.batches import Batch, Piece, pack
-from training.loop.schedule import Phase, Step
+from training.batches import Piece
+from training.loop.schedule import Step
+from training.objectives.objective import Work
+from training.objectives.pretraining.phases import MixPhase
 from training.objectives.pretraining.streams import SourceStream
+from training.outputs.records import RunSummary
+from training.parallelism.batch_split import Split
 
 _SCATTER_TOKENS = 2**18
 
 
-@dataclass(frozen=True)
-class Split:
-    """How a step's sequences are shared out among data-parallel ranks, and cut into passes."""
-
-    rank: int = 0
-    ranks: int = 1
-    micro_batch_tokens: int = 2048
-    token_multiple: int = 1
-
-    def batches(
-        self, sequences: range, usual_count: int, length: int, read: Callable[[int], list[Piece]]
-    ) -> list[Batch]:
-        """All ranks get as many batches, of the shape that a step of `usual_count` has, padded where need be."""
-        usual_share = -(-usual_count // self.ranks)
-        passes = -(-usual_share // max(1, self.micro_batch_tokens // length))
-        rows = -(-usual_share // passes)
-        share = -(-len(sequences) // self.ranks)
-        own = sequences[self.rank * share :][:share]
-        size = -(-rows * length // self.token_multiple) * self.token_multiple
-        return [
-            pack([piece for number in own[first : first + rows] for piece in read(number)], length, size)
-            for first in range(0, share, rows)
-        ]
-
-
-@dataclass(frozen=True)
-class Work:
-    """One rank's part of a step."""
-
-    batches: list[Batch]
-    drawn: Counter[str]
-
-
 class Loader:
-    def __init__(self, recipe: Recipe, seed: int, offsets: Mapping[str, int] | None = None) -> None:
-        """`offsets` skips each source's first tokens, which an earlier run has seen."""
+    def __init__(self, recipe: Recipe, seed: int) -> None:
         self._recipe = recipe
         self._seed = seed
-        self._offsets = offsets or {}
         self._streams: dict[str, SourceStream] = {}
 
-    def load(self, step: Step, split: Split) -> Work:
+    def load(self, step: Step, split: Split, run: RunSummary) -> Work:
         phase, drawn = step.phase, Counter[str]()
+        assert isinstance(phase, MixPhase)
         names = list(phase.draws)
         edges = [0, *accumulate(phase.draws.values())]
         first_sequences = [-(-edge // phase.sequence_length) for edge in edges]
@@ -79,21 +47,22 @@ class Loader:
             while start < stop:
                 at = bisect_right(edges, start) - 1
                 count = min(stop, edges[at + 1]) - start
-                for piece in self._read(phase, names[at], start - edges[at], count):
+                for piece in self._read(run, names[at], phase.drawn_before[names[at]] + start - edges[at], count):
                     pieces.append(piece)
                     drawn[names[at]] += len(piece.targets)
                 start += count
             return pieces
 
         usual_count = min(phase.batch_sequences, phase.sequences)
-        return Work(split.batches(step.sequences, usual_count, phase.sequence_length, read), drawn)
+        batches = split.batches(step.sequences, usual_count, phase.sequence_length, read)
+        return Work(batches, drawn.total(), len(step.sequences) * phase.sequence_length, drawn)
 
-    def _read(self, phase: Phase, name: str, offset: int, count: int) -> list[Piece]:
+    def _read(self, run: RunSummary, name: str, offset: int, count: int) -> list[Piece]:
         tokenizer = self._recipe.tokenizer
         if name not in self._streams:
             documents = Documents(self._recipe.sources[name].files)
             self._streams[name] = SourceStream(documents, tokenizer.eos_id, f"{self._seed} {name}")
-        pieces = list(self._streams[name].read(self._offsets.get(name, 0) + phase.drawn_before[name] + offset, count))
+        pieces = list(self._streams[name].read(run.sources[name].skipped_tokens + offset, count))
         if any(piece.targets.min() < 0 or piece.targets.max() >= tokenizer.vocab_size for piece in pieces):
             raise FodderError(
                 f'Source "{name}" holds a token that is not among the tokenizer\'s {tokenizer.vocab_size:,}. '

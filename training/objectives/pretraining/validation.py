@@ -3,10 +3,10 @@
 from mixes.documents import Documents
 from mixes.recipe import Recipe
 from training.batches import Piece
-from training.loop.learner import Learner
 from training.loop.schedule import Phase
-from training.objectives.pretraining.loader import Split
+from training.objectives.objective import Work
 from training.objectives.pretraining.streams import SourceStream
+from training.parallelism.batch_split import Split
 from training.settings import ValidationSettings
 
 
@@ -17,11 +17,11 @@ class Validation:
         self._tokens = min(settings.tokens, recipe.tokens // 10 // max(1, len(self._documents)))
         self._start_id = recipe.tokenizer.eos_id
 
-    def measure(self, learner: Learner, phase: Phase, split: Split) -> dict[str, float]:
+    def measure(self, phase: Phase, split: Split) -> dict[str, Work]:
         """In batches of the shape that the phase trains on, which is known to fit."""
-        return {name: self._measure_source(name, learner, phase, split) for name in self._documents if self._tokens}
+        return {name: self._measure_source(name, phase, split) for name in self._documents if self._tokens}
 
-    def _measure_source(self, name: str, learner: Learner, phase: Phase, split: Split) -> float:
+    def _measure_source(self, name: str, phase: Phase, split: Split) -> Work:
         stream = SourceStream(self._documents[name], self._start_id, "validation")
         tokens, length = min(self._tokens, self._documents[name].tokens), phase.sequence_length
 
@@ -29,4 +29,4 @@ class Validation:
             return list(stream.read(number * length, min(length, tokens - number * length)))
 
         batches = split.batches(range(-(-tokens // length)), phase.batch_sequences, length, read)
-        return learner.summed_loss(batches) / tokens
+        return Work(batches, sum(int((batch.targets >= 0).sum()) for batch in batches))
