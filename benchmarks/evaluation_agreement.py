@@ -36,6 +36,10 @@ class Reference:
         )
 
 
+def read_benchmark(data: Path, name: str, count: int) -> list[Question]:
+    return sample(read_questions(f"{data}/labelled/benchmarks/{name}.jsonl.gz"), count)
+
+
 @torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -46,8 +50,8 @@ def main() -> None:
     ours, theirs = load_model(options.model, "cpu"), Reference(options.model)
     print(f"{options.model} in fp32 on {platform.machine()}, transformers {transformers.__version__}")
 
-    text = (Path(__file__).parents[1] / "training" / "batches.py").read_text()[:1200]
-    tokens = [*ours.document_start, *theirs.tokenizer.encode(text, add_special_tokens=False), ours.tokenizer.eos_id]
+    text = "\n".join(question.prompt for question in read_benchmark(options.data, BENCHMARKS[0], 10))
+    tokens = [ours.start_id, *theirs.tokenizer.encode(text, add_special_tokens=False), ours.tokenizer.eos_id]
     logits = ours.network.encode(pack([Piece(np.array(tokens), np.array(tokens))], len(tokens))) @ ours.network.head().T
     gap = (logits - theirs.model(torch.tensor([tokens])).logits[0]).abs().max()
     print(f"logits of {len(tokens)} tokens: largest difference {gap:.1e}")
@@ -56,7 +60,7 @@ def main() -> None:
     )
 
     for name in BENCHMARKS:
-        questions = sample(read_questions(f"{options.data}/labelled/benchmarks/{name}.jsonl.gz"), options.questions)
+        questions = read_benchmark(options.data, name, options.questions)
         answers = evaluate_questions(ours, questions)
         losses = [theirs.choice_nats(q) / [len(choice) - 1 for choice in q.choices] for q in questions]
         correct = [loss.argmin() == q.right for loss, q in zip(losses, questions, strict=True)]

@@ -1,5 +1,5 @@
-"""The Llama 3 model, its loader, trainer and evaluation.
+"""The Llama 3 model, the one training loop with its objectives, and evaluation.
 
-`training.pretrain.train` runs a recipe, and `training.evaluation` measures the result. Nothing is imported here, so
-that settings, plans and the records of a run can be read without torch.
+`training.pretrain.train` trains a recipe, and `training.loop.trainer.train_objective` any objective. No package here
+imports its modules, so that settings and the records of a run can be read without torch.
 """

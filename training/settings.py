@@ -142,7 +142,7 @@ class ValidationSettings(Settings):
     """The loss on each source's held-out documents, taken at the end of the run."""
 
     tokens: Count = Field(default=262_144, ge=0)
-    """The most for each source. All sources together take at most a tenth of the run's tokens. 0 turns it off."""
+    """Tokens to sample from each source, as `fodder eval --max-tokens` does. 0 turns it off."""
     every_steps: Count | None = Field(default=None, ge=1)
     """Also take it at multiples of this step."""
 

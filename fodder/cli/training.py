@@ -115,7 +115,7 @@ def evaluate(
     ] = None,
     benchmarks: Annotated[list[str] | None, typer.Option(metavar="FILE", help="Questions with their answers.")] = None,
     needle: Annotated[list[int] | None, _count_option("Run the needle-in-a-haystack test at this length.")] = None,
-    max_tokens: Annotated[int, _count_option("Tokens to sample from each source or text.")] = 250_000,
+    max_tokens: Annotated[int, _count_option("Tokens to sample from each source or text.")] = 262_144,
     limit: Annotated[int | None, _count_option("Questions to sample from each benchmark.")] = None,
     device: Annotated[str, typer.Option(help="cpu, cuda or cuda:N.")] = "auto",
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,

@@ -39,12 +39,15 @@ class Progress:
                 f"step {metrics.step:,}/{summary.planned_steps:,}",
                 metrics.stage,
                 f"loss {metrics.loss:.4f}",
+                *(f"{name} {value:.4f}" for name, value in metrics.extras.items()),
                 f"{metrics.tokens_per_second:,.0f} tokens/s",
                 *([] if metrics.mfu is None else [f"MFU {metrics.mfu:.1%}"]),
                 f"{_duration(metrics.seconds_left)} left",
                 *(f"validation {name} {loss:.4f}" for name, loss in metrics.validation.items()),
             ]
             console.print(printable("  ".join(parts)))
+        if is_last:
+            console.print("Validating and writing the model")
 
 
 def print_outcome(summary: RunSummary, output: str) -> None:

@@ -13,7 +13,8 @@ from pydantic import ValidationError
 from fodder.reports.page import render
 from fodder.reports.plots import Plot, Point, Series, color
 from fodder_core.errors import FodderError
-from training.outputs.records import METRICS_NAME, RunSummary, StepMetrics, read_summary
+from training.outputs.folders import METRICS_NAME
+from training.outputs.records import RunSummary, StepMetrics, read_summary
 
 _POINTS = 400
 _CURVES = ("loss", "learning_rate", "gradient_norm", "tokens_per_second")
@@ -24,11 +25,14 @@ def draw(folder: str) -> str:
     path = Path(folder, METRICS_NAME)
     stride = math.ceil(max(1, sum(1 for _ in _lines(path))) / _POINTS)
     curves: defaultdict[str, list[Point]] = defaultdict(list)
+    extras: defaultdict[str, list[Point]] = defaultdict(list)
     validation: defaultdict[str, list[Point]] = defaultdict(list)
     for _, group in groupby(_steps(path), lambda step: (step.step - 1) // stride):
         steps = list(group)
         for name in _CURVES:
             curves[name].append((steps[-1].tokens, fmean(getattr(step, name) for step in steps)))
+        for name in steps[-1].extras:
+            extras[name].append((steps[-1].tokens, fmean(step.extras[name] for step in steps)))
         curves["highest_loss"].append((steps[-1].tokens, max(step.loss for step in steps)))
         for source, point in {name: (s.tokens, loss) for s in steps for name, loss in s.validation.items()}.items():
             validation[source].append(point)
@@ -37,6 +41,7 @@ def draw(folder: str) -> str:
             validation[source].append((summary.tokens, use.validation_loss))
 
     series = {name: [Series("", "line", color(0), curves[name])] for name in _CURVES}
+    series |= {name: [Series("", "line", color(0), points)] for name, points in extras.items()}
     if stride > 1:
         series["loss"] = [
             Series(f"highest of {stride:,} steps", "line", "muted", curves["highest_loss"]),
@@ -49,7 +54,7 @@ def draw(folder: str) -> str:
         for each in (Series("", "line", color(number), points), Series(source, "dots", color(number), points))
     ]
     plots = {name: _over_tokens(name, some, summary) for name, some in series.items() if some and some[0].points}
-    return render("training.html", folder, summary=summary, plots=plots)
+    return render("training.html", folder, summary=summary, plots=plots, extras=list(extras))
 
 
 def _lines(path: Path) -> Iterator[bytes]:

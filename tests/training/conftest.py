@@ -77,3 +77,26 @@ def assert_same_run(unbroken):
             np.testing.assert_allclose(got[name], want[name], rtol=0, atol=tolerance, err_msg=name)
 
     return check
+
+
+@pytest.fixture(scope="session")
+def rated(recipe, settings, tmp_path_factory):
+    """The folder of an undisturbed run of another objective than pre-training."""
+    from tests.training.rating import Rating
+    from training.loop.trainer import train_objective
+
+    folder = tmp_path_factory.mktemp("rated")
+    train_objective(Rating(recipe.tokenizer), folder, settings())
+    return folder
+
+
+@pytest.fixture(scope="session")
+def assert_same_rating(rated):
+    from training.outputs.records import read_metrics, read_summary
+
+    def figures(run):
+        use = read_summary(run).sources["digits"]
+        steps = [(m.tokens, m.loss, m.gradient_norm, m.extras["accuracy"]) for m in read_metrics(run)]
+        return [*steps, (use.drawn_tokens, use.validation_loss, 0, use.validation_extras["accuracy"])]
+
+    return lambda folder, tolerance=0.0: np.testing.assert_allclose(figures(folder), figures(rated), rtol=tolerance)

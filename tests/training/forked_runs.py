@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 import tempfile
+from pathlib import Path
 
 import torch.distributed as dist
 
@@ -26,7 +27,22 @@ def run_rank(rank, ranks, store, commands, fault=None):
     if fault == "SIGTERM to the last rank" and rank == ranks - 1:
         trainer.Meter.lap = lambda *given, lap=trainer.Meter.lap: signal.raise_signal(signal.SIGTERM) or lap(*given)
     for arguments in commands:
-        app(arguments, standalone_mode=False)
+        if arguments[0] == "train":
+            app(arguments, standalone_mode=False)
+        else:
+            globals()[arguments[0]](*arguments[1:])
+
+
+def rate(recipe, settings, output):
+    settings = TrainSettings.model_validate(settings)
+    trainer.train_objective(Rating(load_recipe(recipe).tokenizer), output, settings)
+
+
+def write_timeouts(output):
+    with join_cluster(HardwareSettings(device="cpu", tensor_parallel=2)) as cluster:
+        backends = [group._get_backend(cluster.device) for group in cluster.mesh.get_all_groups()]
+        if cluster.leads:
+            Path(output).write_text(json.dumps([backend.options._timeout.total_seconds() for backend in backends]))
 
 
 def run_job(ranks, commands, fault):
@@ -44,8 +60,14 @@ def run_job(ranks, commands, fault):
 
 
 if __name__ == "__main__":
+    from rating import Rating
+
     from fodder.cli.main import app
+    from mixes.recipe import load_recipe
+    from training import pretrain  # noqa: F401
     from training.loop import trainer
     from training.outputs import folders
+    from training.parallelism.cluster import join_cluster
+    from training.settings import HardwareSettings, TrainSettings
 
     print(json.dumps({name: run_job(*job) for name, job in json.loads(sys.argv[1]).items()}))

@@ -3,6 +3,12 @@ import shutil
 
 import pytest
 
+from benchmarks.made_up_corpus import write_source
+from fodder_core.manifest import Manifest, Shard, write_manifest
+from mixes.freshness import corpus_checksum
+from mixes.inventory_file import InventoryFile, Origin
+from mixes.recipe import build_stage, save_recipe
+from mixes.stored import save_json
 from training.outputs.records import read_summary
 
 
@@ -60,11 +66,39 @@ def test_eval_prints_text_benchmarks_and_needles(fodder, unbroken, tmp_path):
     (tmp_path / "quiz.csv").write_text("query,A,B,answer\n" + "w5 w6,w7,w7 w7 w7 w90,A\n" * 9)
     options = ["--text", tmp_path / "own.txt", "--benchmarks", tmp_path / "quiz.csv", "--limit", "4", "--needle", "40"]
     card = json.loads(fodder("eval", model, *options, "--json").out)
-    assert card["texts"][str(tmp_path / "own.txt")]["tokens"] == 4
-    assert card["benchmarks"][str(tmp_path / "quiz.csv")]["questions"] == 4
+    assert card["texts"]["own.txt"]["tokens"] == 4
+    assert card["benchmarks"]["quiz.csv"]["questions"] == 4
     assert all(part in fodder("eval", model, *options).out for part in ("bits per byte", "95% interval", "depth 50%"))
 
 
 def test_eval_names_a_missing_model(fodder, tmp_path):
     assert "not the output of" in fodder("eval", tmp_path / "none").err
     assert "no model in" in fodder("eval", tmp_path / "none", "--needle", "100").err
+
+
+def test_stale_tokens_start_no_new_run_but_an_earlier_one_resumes_and_evaluates(
+    fodder, train_arguments, recipe, tmp_path
+):
+    def curate(content):
+        shard = Shard(path="corpus/web.parquet", kind="corpus", rows=1, bytes=1, sha256=content * 64)
+        write_manifest(str(tmp_path / "curated"), manifest := Manifest(shards=[shard]))
+        return corpus_checksum(manifest)
+
+    (tmp_path / "tokens" / "web").mkdir(parents=True)
+    source = write_source(tmp_path / "tokens" / "web" / "part", [40] * 9, 101)
+    origin = Origin(dataset="web", name="curated", bytes=1, corpus_sha256=curate("a"), path=str(tmp_path / "curated"))
+    files = [part.file for part in source.files + source.validation]
+    inventory = InventoryFile(tokenizer=recipe.tokenizer, inputs=[origin], segments_sha256="", cells=[], files=files)
+    save_json(inventory, str(tmp_path / "tokens" / "inventory.json"))
+    changes = {"sources": {"web": source}, "stages": [build_stage({"web": source}, {"web": 1}, 200, 32)]}
+    save_recipe(recipe.model_copy(update=changes), str(tmp_path / "recipe.json"))
+    train = ["train", tmp_path / "recipe.json", *train_arguments[2:], "--output"]
+    assert fodder(*train, tmp_path / "old", "--stop-at=1").code == 0
+
+    curate("b")
+    for options in ([], ["--dry-run"]):
+        refused = fodder(*train, tmp_path / "new", *options)
+        assert refused.code == 1 and "curated again" in refused.err and "fodder tokenize" in refused.err
+    assert not (tmp_path / "new").exists()
+    assert "resuming after step 1" in fodder(*train, tmp_path / "old").out
+    assert fodder(*train, tmp_path / "old").code == fodder("eval", tmp_path / "old").code == 0

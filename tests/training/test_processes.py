@@ -9,10 +9,14 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import torch
 
+from benchmarks.made_up_corpus import write_source, write_tokenizer
 from fodder_core.errors import FodderError
+from mixes.recipe import Recipe, build_stage, save_recipe
+from training.inference.language_model import load_model
 from training.outputs import folders
-from training.outputs.records import read_summary
+from training.outputs.records import read_metrics, read_summary
 from training.pretrain import train
 
 ENVIRONMENT = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
@@ -23,7 +27,7 @@ PASSES = "--set=hardware.micro_batch_tokens=1"
 
 
 @pytest.fixture(scope="module")
-def forked(tmp_path_factory, train_arguments, recipe, settings):
+def forked(tmp_path_factory, train_arguments, recipe, settings, corpus_folder):
     folder = tmp_path_factory.mktemp("forked")
 
     def run(name, *options):
@@ -32,8 +36,17 @@ def forked(tmp_path_factory, train_arguments, recipe, settings):
     train(recipe, folder / "from-one", settings(), stop_at_tokens=1800)
     shutil.copytree(folder / "from-one", folder / "to-one")
     relay = [run("relay", TENSOR, "--stop-at=300"), run("relay", REPLICAS, PASSES, "--stop-at=600")]
+    rate = ["rate", str(corpus_folder / "recipe.json"), settings(TENSOR[6:]).model_dump(), str(folder / "rating")]
+    # Split in two and then in three, 97 rows end in parts of 15 and 16, where an even split has 16 and 15.
+    sources = {"web": write_source(folder / "web", [40] * 9, 97)}
+    stages = [build_stage(sources, {"web": 1}, 288, 32)]
+    uneven = Recipe(tokenizer=write_tokenizer(folder / "tokenizer", 97), sources=sources, stages=stages)
+    save_recipe(uneven, str(folder / "uneven.json"))
+    train(uneven, folder / "uneven-one", settings())
+    six = ["train", str(folder / "uneven.json"), *run("uneven", TENSOR)[2:]]
     jobs = {
-        "two": (2, [run("tensor", TENSOR, "--set=validation.every_steps=9"), run("from-one", RECOMPUTE)], None),
+        "uneven": (6, [six, ["write_timeouts", str(folder / "timeouts.json")]], None),
+        "two": (2, [run("tensor", TENSOR, "--set=validation.every_steps=9"), run("from-one", RECOMPUTE), rate], None),
         "terminated": (2, [run("to-one")], "SIGTERM to the last rank"),
         "relay": (4, relay, None),
         "killed": (1, [run("killed", "--set=checkpoints.every_steps=3")], "kill while writing step 21"),
@@ -43,11 +56,16 @@ def forked(tmp_path_factory, train_arguments, recipe, settings):
     return SimpleNamespace(folder=folder, codes=codes)
 
 
-def test_fsdp_under_torchrun_gives_the_run_of_one_rank(tmp_path, train_arguments, assert_same_run):
+def test_fsdp_under_torchrun_gives_the_run_of_one_rank_beside_a_users_modules_with_our_names(
+    tmp_path, train_arguments, assert_same_run
+):
+    (tmp_path / "pipelines").mkdir()
+    for name in ("training.py", "classifiers.py", "mixes.py", "tokenizers.py", "pipelines/__init__.py"):
+        (tmp_path / name).write_text("raise SystemExit('This is not Fodder')")
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     command = [*torchrun, "--nproc-per-node=2", "-m", "fodder", *train_arguments, "--output", tmp_path]
     printed = subprocess.check_output(
-        [*command, "--set=validation.every_steps=9"], env=os.environ | ENVIRONMENT, text=True
+        [*command, "--set=validation.every_steps=9"], env=os.environ | ENVIRONMENT, text=True, cwd=tmp_path
     )
     assert printed.count("Training on 2 x CPU") == printed.count("The model is in") == 1
     assert_same_run(tmp_path, 1e-4)
@@ -57,6 +75,25 @@ def test_fsdp_under_torchrun_gives_the_run_of_one_rank(tmp_path, train_arguments
 def test_tensor_parallelism_and_resuming_on_more_ranks_give_the_run_of_one(forked, assert_same_run, name):
     assert read_summary(forked.folder / name).ranks == 2
     assert_same_run(forked.folder / name, 1e-4)
+
+
+def test_another_objective_under_tensor_parallelism_gives_the_run_of_one_rank(forked, assert_same_rating):
+    assert read_summary(forked.folder / "rating").ranks == 2
+    assert_same_rating(forked.folder / "rating", 1e-4)
+
+
+def test_a_vocabulary_that_the_ranks_do_not_divide_gives_the_run_of_one_rank(forked):
+    assert forked.codes["uneven"] == [0] * 6
+    runs = [forked.folder / name for name in ("uneven", "uneven-one")]
+    losses = [[m.loss for m in read_metrics(run)] + [read_summary(run).sources["web"].validation_loss] for run in runs]
+    assert losses[0] == pytest.approx(losses[1], rel=1e-4)
+    for saved in (runs[0] / "model", folders.find_checkpoint(runs[0])):
+        weights = (load_model(model, "cpu").network.state_dict() for model in (saved, runs[1]))
+        torch.testing.assert_close(*weights, rtol=0, atol=1e-4)
+
+
+def test_every_group_of_the_mesh_waits_two_hours(forked):
+    assert json.loads((forked.folder / "timeouts.json").read_text()) == [7200] * 3
 
 
 def test_sigterm_to_one_rank_makes_all_save_and_one_rank_can_go_on(forked, recipe, settings, assert_same_run, tmp_path):

@@ -10,7 +10,7 @@ import torch
 
 from benchmarks.made_up_corpus import write_tokenizer
 from fodder_core.errors import FodderError
-from mixes.recipe import build_stage, load_recipe
+from mixes.recipe import load_recipe
 from training.evaluation.measures import evaluate_sources
 from training.inference.language_model import load_model
 from training.outputs import folders
@@ -164,14 +164,6 @@ def test_starting_from_a_finished_run_takes_its_end_and_not_an_earlier_checkpoin
     assert (plan.checkpoint, plan.pretrained) == (None, copy / "model")
 
 
-def test_validation_during_a_run_agrees_with_evaluating_its_export(recipe, settings, tmp_path):
-    stage = build_stage(recipe.sources, {"web": 1}, 6000, 2000)
-    summary = train(recipe.model_copy(update={"stages": [stage]}), tmp_path, settings("checkpoints.at_end=false"))
-    assert not folders.list_checkpoints(tmp_path)
-    for name, losses in evaluate_sources(load_model(tmp_path, "cpu"), recipe.sources).items():
-        assert summary.sources[name].validation_loss == pytest.approx(losses.loss, rel=1e-5)
-
-
 @pytest.mark.parametrize("change", ["seed=1", "batch.tokens=64", "optimizer.learning_rate=0.1", "model.shape.layers=3"])
 def test_a_folder_is_not_resumed_with_other_settings(unbroken, recipe, settings, change):
     with pytest.raises(FodderError, match=change.partition("=")[0]):
@@ -223,6 +215,6 @@ def test_a_checkpoint_that_cannot_be_written_stops_the_run(recipe, settings, tmp
 
 
 def test_a_run_of_a_newer_format_is_refused(recipe, settings, tmp_path):
-    (tmp_path / "run.json").write_text(json.dumps({"format_version": 2}))
+    (tmp_path / "run.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(FodderError, match="newer Fodder"):
         train(recipe, tmp_path, settings())

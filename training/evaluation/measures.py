@@ -13,6 +13,7 @@ from mixes.documents import Documents
 from mixes.recipe import Source
 from training.batches import Piece
 from training.evaluation.questions import Question
+from training.evaluation.sampling import choose_documents, document_windows, shuffled
 from training.inference.language_model import LanguageModel
 
 _Z_95 = 1.959964
@@ -76,7 +77,7 @@ def wilson_interval(correct: np.ndarray) -> tuple[float, float]:
 
 def sample(items: Sequence[T], limit: int | None) -> list[T]:
     """The same `limit` items every time, from all over the list, in their order."""
-    return [items[at] for at in sorted(_shuffled(len(items))[:limit])]
+    return [items[at] for at in sorted(shuffled(len(items))[:limit])]
 
 
 def evaluate_sources(
@@ -86,7 +87,7 @@ def evaluate_sources(
     results = {}
     for name, source in sources.items():
         if len(documents := Documents(source.validation)):
-            chosen = _choose(documents.lengths(), max_tokens)
+            chosen = choose_documents(documents.lengths(), max_tokens)
             results[name] = _score_documents(
                 model, [documents[at] for at in chosen], documents.text_bytes()[chosen], max_tokens
             )
@@ -98,7 +99,7 @@ def evaluate_texts(model: LanguageModel, texts: Sequence[str], max_tokens: int |
     if not texts:
         raise FodderError("There is no text to evaluate.")
     documents = model.encoder.encode(texts)
-    chosen = _choose(np.array([len(document) for document in documents]), max_tokens)
+    chosen = choose_documents(np.array([len(document) for document in documents]), max_tokens)
     sizes = np.array([len(texts[at].encode()) for at in chosen])
     return _score_documents(model, [documents[at] for at in chosen], sizes, max_tokens)
 
@@ -164,19 +165,15 @@ def _score_documents(
     model: LanguageModel, documents: list[np.ndarray], sizes: np.ndarray, max_tokens: int | None
 ) -> Losses:
     lengths = np.array([len(document) for document in documents])
-    documents = [document[:max_tokens] for document in documents]
-    tokens = np.array([len(document) for document in documents])
-    nats = np.array([total for group in _in_groups(documents) for total in _score_group(model, group)])
+    tokens = lengths.clip(max=max_tokens) if max_tokens else lengths
+    nats = np.array([total for group in _in_groups(documents) for total in _score_group(model, group, max_tokens)])
     return Losses(nats, tokens, sizes * tokens / lengths)
 
 
-def _score_group(model: LanguageModel, documents: list[np.ndarray]) -> np.ndarray:
-    """A document longer than the context is scored in windows that don't overlap, as it would be trained on."""
-    length = model.context_length
-    wholes = [Piece(np.concatenate([model.document_start, document[:-1]]), document) for document in documents]
-    windows = [(at, start) for at, document in enumerate(documents) for start in range(0, len(document), length)]
-    nats, _ = model.score([_cut(wholes[at], start, start + length) for at, start in windows])
-    return np.bincount([at for at, _ in windows], nats)
+def _score_group(model: LanguageModel, documents: list[np.ndarray], max_tokens: int | None) -> np.ndarray:
+    windows = [document_windows(document, model.start_id, model.context_length, max_tokens) for document in documents]
+    nats, _ = model.score([window for of_document in windows for window in of_document])
+    return np.bincount([at for at, of_document in enumerate(windows) for _ in of_document], nats)
 
 
 def _in_groups(documents: list[np.ndarray], size: int = 1024) -> Iterator[list[np.ndarray]]:
@@ -185,14 +182,3 @@ def _in_groups(documents: list[np.ndarray], size: int = 1024) -> Iterator[list[n
 
 def _cut(piece: Piece, start: int, stop: int) -> Piece:
     return Piece(piece.inputs[start:stop], piece.targets[start:stop])
-
-
-def _choose(lengths: np.ndarray, max_tokens: int | None) -> list[int]:
-    """Random documents until they hold `max_tokens`."""
-    order = _shuffled(len(lengths))
-    count = None if max_tokens is None else int(np.cumsum(lengths[order]).searchsorted(max_tokens)) + 1
-    return sorted(order[:count].tolist())
-
-
-def _shuffled(count: int) -> np.ndarray:
-    return np.random.RandomState(0).permutation(count)

@@ -1,10 +1,13 @@
 """Everything that `fodder eval` measures, as a document that can be stored."""
 
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 
 import numpy as np
 from pydantic import BaseModel
 
+from fodder_core import storage
 from fodder_core.errors import FodderError
 from mixes.recipe import Recipe, verify_recipe
 from training.evaluation.measures import (
@@ -69,17 +72,31 @@ def score_model(
             raise FodderError("The recipe's token files were made with another tokenizer than the model's. Use --text.")
     sources = evaluate_sources(model, recipe.sources, max_tokens) if recipe else {}
     hay = [text for of_file in texts.values() for text in sample(of_file, 1000)] if needle_lengths else []
+    names = name_files([*texts, *benchmarks])
     return Scorecard(
         params=model.network.architecture.params,
         context_length=model.context_length,
         sources={name: _text_score(losses) for name, losses in sources.items()},
-        texts={name: _text_score(evaluate_texts(model, documents, max_tokens)) for name, documents in texts.items()},
+        texts={
+            names[path]: _text_score(evaluate_texts(model, documents, max_tokens)) for path, documents in texts.items()
+        },
         benchmarks={
-            name: _benchmark_score(evaluate_questions(model, sample(questions, max_questions)))
-            for name, questions in benchmarks.items()
+            names[path]: _benchmark_score(evaluate_questions(model, sample(questions, max_questions)))
+            for path, questions in benchmarks.items()
         },
         needles=find_needles(model, sorted(set(needle_lengths)), model.encode(["\n\n".join(hay)])[0]),
     )
+
+
+def name_files(paths: Sequence[str]) -> dict[str, str]:
+    """As they were given, but with no credentials, and of an absolute path only the end that tells it from the rest."""
+    names = {path: storage.redact(path) for path in paths}
+    for path in filter(os.path.isabs, names):
+        parts = PurePath(path).parts[1:]
+        others = [PurePath(other).parts for other in names if PurePath(other) != PurePath(path)]
+        unique = (size for size in range(1, len(parts)) if all(other[-size:] != parts[-size:] for other in others))
+        names[path] = "/".join(parts[-next(unique, len(parts)) :])
+    return names
 
 
 def _text_score(losses: Losses) -> TextScore:

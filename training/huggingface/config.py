@@ -8,6 +8,9 @@ from fodder_core import storage
 from fodder_core.errors import FodderError
 from training.model.shapes import Architecture, RopeScaling
 
+DOCUMENT_END = "document_end_token_id"
+"""A key of our own. In others' models, `eos_token_id` may be the end of a turn."""
+
 _KEYS = {
     "layers": "num_hidden_layers",
     "width": "hidden_size",
@@ -25,7 +28,7 @@ _FIXED = {"model_type": "llama", "hidden_act": "silu", "attention_bias": False, 
 _DEFAULTS = {"tie_word_embeddings": False, "max_position_embeddings": 2048, "rope_theta": 1e4, "rms_norm_eps": 1e-6}
 
 
-def build_config(architecture: Architecture, eos_id: int, dtype: str) -> dict[str, Any]:
+def build_config(architecture: Architecture, eos_id: int, dtype: str, begin_id: int | None = None) -> dict[str, Any]:
     """Uses the rotary keys of transformers 4, which version 5, vLLM and llama.cpp read too."""
     scaling = architecture.rope_scaling
     return {
@@ -34,8 +37,9 @@ def build_config(architecture: Architecture, eos_id: int, dtype: str) -> dict[st
         **{theirs: getattr(architecture, ours) for ours, theirs in _KEYS.items()},
         "head_dim": architecture.head_width,
         "rope_scaling": {"rope_type": "llama3", **scaling.model_dump()} if scaling else None,
-        "bos_token_id": eos_id,
+        "bos_token_id": eos_id if begin_id is None else begin_id,
         "eos_token_id": eos_id,
+        **({} if begin_id is None else {DOCUMENT_END: eos_id}),
         "torch_dtype": dtype,
     }
 

@@ -3,28 +3,62 @@
 import json
 from pathlib import Path
 
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, processors
 
 from fodder_core import storage
 from fodder_core.errors import FodderError
 from mixes.recipe import TokenizerInfo
-from mixes.tokenizer import load_tokenizer
+from mixes.tokenizer import LoadedTokenizer, load_tokenizer
+from training.huggingface.config import read_config
+
+_LLAMA_3_BEGIN = "<|begin_of_text|>"
 
 
-def export_tokenizer(info: TokenizerInfo, folder: Path) -> None:
-    """Copy the recipe's tokenizer, without any rule that adds a token which training never put there."""
+def export_tokenizer(info: TokenizerInfo, begin_id: int | None, folder: Path) -> None:
+    """Copy the run's tokenizer, with a rule that adds the begin-of-text token if training did, and no other token."""
     content = storage.read_bytes(info.file).decode()
-    tokenizer = Tokenizer.from_str(content)
-    if tokenizer.num_special_tokens_to_add(False):
-        content = json.dumps(json.loads(content) | {"post_processor": None})
-    config = {
+    tokenizer = LoadedTokenizer(content, "").build()
+    config: dict[str, object] = {
         "tokenizer_class": "PreTrainedTokenizerFast",
         "eos_token": tokenizer.id_to_token(info.eos_id),
         # Without this, transformers 4 adds token_type_ids, which `generate` refuses.
         "model_input_names": ["input_ids", "attention_mask"],
     }
+    if begin_id is not None:
+        begin = tokenizer.id_to_token(begin_id)
+        config |= {"bos_token": begin, "add_bos_token": True}
+        if _added_first(tokenizer) != begin_id or tokenizer.num_special_tokens_to_add(False) > 1:
+            tokenizer.post_processor = processors.TemplateProcessing(
+                single=[begin, "$A"], pair=[begin, "$A", f"{begin}:1", "$B:1"], special_tokens=[(begin, begin_id)]
+            )
+            content = tokenizer.to_str()
+    elif tokenizer.num_special_tokens_to_add(False):
+        content = json.dumps(json.loads(content) | {"post_processor": None})
     (folder / "tokenizer.json").write_bytes(content.encode())
     (folder / "tokenizer_config.json").write_text(json.dumps(config, indent=2) + "\n")
+
+
+def read_begin_id(model: Path) -> int | None:
+    """The token that a Hugging Face model expects before a text.
+
+    `bos_token_id` alone doesn't say: SmolLM2 and Qwen name one, and never see it there.
+    """
+    tokenizer = load_tokenizer(str(model / "tokenizer.json")).build()
+    if (added := _added_first(tokenizer)) is not None:
+        return added
+    config = read_config(model, "tokenizer_config.json") if (model / "tokenizer_config.json").is_file() else {}
+    named = config.get("bos_token")
+    named = named.get("content") if isinstance(named, dict) else named
+    # Llama 3's first release left the rule out of its tokenizer.json.
+    if isinstance(named, str) and config.get("add_bos_token", named == _LLAMA_3_BEGIN):
+        return tokenizer.token_to_id(named)
+    return None
+
+
+def _added_first(tokenizer: Tokenizer) -> int | None:
+    """The token that its template puts before a text."""
+    encoding = tokenizer.encode("a")
+    return encoding.ids[0] if encoding.sequence_ids[:1] == [None] else None
 
 
 def require_same_vocabulary(model: Path, info: TokenizerInfo) -> None:

@@ -21,14 +21,17 @@ _INDEX_NAME = "model.safetensors.index.json"
 
 
 def export_model(
-    model: Llama, tokenizer: TokenizerInfo, folder: Path, writes: bool = True, file_bytes: int = 5 * 10**9
+    model: Llama,
+    tokenizer: TokenizerInfo,
+    folder: Path,
+    begin_id: int | None = None,
+    writes: bool = True,
+    file_bytes: int = 5 * 10**9,
 ) -> None:
     """Every rank calls this, and the one that `writes` holds one file's weights at a time."""
     files = _group_into_files(model, file_bytes)
     staging = folders.partial(folder)
     if writes:
-        if folder.exists():
-            folders.discard(folder)
         staging.mkdir(parents=True)
     for file_name, names in files.items():
         tensors = {}
@@ -38,7 +41,12 @@ def export_model(
             if writes:
                 tensors[_their_name(name)] = weight.cpu().contiguous()
         if writes:
-            save_file(tensors, staging / file_name, metadata={"format": "pt"})
+            try:
+                save_file(tensors, staging / file_name, metadata={"format": "pt"})
+            except SafetensorError as error:
+                raise FodderError(
+                    f"Can't write {folder}: {error}. Mend that, and run the same command again."
+                ) from error
     if not writes:
         return
     if len(files) > 1:
@@ -46,8 +54,8 @@ def export_model(
         size = model.architecture.params * model.dtype.itemsize
         _write_json(staging / _INDEX_NAME, {"metadata": {"total_size": size}, "weight_map": places})
     dtype = str(model.dtype).removeprefix("torch.")
-    _write_json(staging / "config.json", build_config(model.architecture, tokenizer.eos_id, dtype))
-    export_tokenizer(tokenizer, staging)
+    _write_json(staging / "config.json", build_config(model.architecture, tokenizer.eos_id, dtype, begin_id))
+    export_tokenizer(tokenizer, begin_id, staging)
     folders.publish(folder)
 
 

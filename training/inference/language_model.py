@@ -7,21 +7,21 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from tokenizers import Tokenizer
 from torch import Tensor
 
 from fodder_core import storage
 from fodder_core.errors import FodderError
-from mixes.recipe import TokenizerInfo
+from mixes.recipe import TokenizerInfo, load_recipe
 from mixes.tokenizer import Encoder, load_tokenizer
 from training.batches import IGNORED, Batch, Piece, pack
-from training.huggingface.config import read_architecture, read_config
+from training.huggingface.config import DOCUMENT_END, read_architecture, read_config
+from training.huggingface.tokenizer import read_begin_id
 from training.huggingface.weights import import_weights
 from training.model.cross_entropy import score_targets
 from training.model.llama import Llama
 from training.outputs import folders
 from training.outputs.checkpoints import load_checkpoint
-from training.outputs.records import read_summary
+from training.outputs.records import RunTokenizer, read_summary
 from training.parallelism.cluster import choose_device, choose_dtype
 
 
@@ -29,6 +29,7 @@ from training.parallelism.cluster import choose_device, choose_dtype
 class LanguageModel:
     network: Llama
     tokenizer: TokenizerInfo
+    begin_id: int | None = None
 
     @property
     def context_length(self) -> int:
@@ -38,19 +39,15 @@ class LanguageModel:
     def encoder(self) -> Encoder:
         return Encoder(self.tokenizer)
 
-    @cached_property
+    @property
     def prompt_start(self) -> np.ndarray:
-        """What the tokenizer puts before a prompt: Llama 3's begin-of-text token, and for our own models nothing."""
-        ids = Tokenizer.from_buffer(storage.read_bytes(self.tokenizer.file)).encode("").ids
-        return np.array([id_ for id_ in ids[:1] if self._is_exported and id_ != self.tokenizer.eos_id], np.int64)
+        """What goes before a prompt: the begin-of-text token, or nothing."""
+        return np.array([] if self.begin_id is None else [self.begin_id], np.int64)
 
     @property
-    def document_start(self) -> np.ndarray:
-        return self.prompt_start if len(self.prompt_start) else np.array([self.tokenizer.eos_id])
-
-    @property
-    def _is_exported(self) -> bool:
-        return storage.exists(storage.join(self.tokenizer.path, "config.json"))
+    def start_id(self) -> int:
+        """The input before a document's first token."""
+        return self.tokenizer.eos_id if self.begin_id is None else self.begin_id
 
     def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
         """With no token added at either end."""
@@ -58,7 +55,7 @@ class LanguageModel:
 
     def continuation(self, prompt: np.ndarray, answer: np.ndarray) -> Piece:
         """A piece that scores the answer alone."""
-        prompt = np.concatenate([self.prompt_start, prompt]) if len(prompt) else self.document_start
+        prompt = np.concatenate([self.prompt_start, prompt]) if len(prompt) else np.array([self.start_id])
         targets = np.concatenate([np.full(len(prompt) - 1, IGNORED), answer])
         return Piece(np.concatenate([prompt, answer[:-1]]), targets)
 
@@ -80,16 +77,28 @@ def load_model(name: str | Path, device: str = "auto", precision: str = "auto") 
     dtype = choose_dtype(precision, place)
     if not folders.local_export(Path(name)) and (checkpoint := folders.find_checkpoint(Path(name))):
         summary = read_summary(checkpoint)
-        if storage.sha256(summary.tokenizer.file) != summary.tokenizer.sha256:
-            raise FodderError(f"{summary.tokenizer.file} has changed since {name} was trained with it. Restore it.")
+        tokenizer = _find_tokenizer(checkpoint, summary.tokenizer)
         network = Llama(summary.architecture, dtype)
         network.to(dtype).allocate(place)
         load_checkpoint({f"weight.{key}": weight for key, weight in network.state_dict().items()}, checkpoint)
-        return LanguageModel(network, summary.tokenizer)
+        return LanguageModel(network, tokenizer, summary.tokenizer.begin_id)
     folder = folders.find_export(name)
     network = Llama(read_architecture(folder), dtype)
     import_weights(network.to(dtype), folder, place)
-    return LanguageModel(network, _describe_tokenizer(folder, network.architecture.vocab_size))
+    return LanguageModel(network, _describe_tokenizer(folder, network.architecture.vocab_size), read_begin_id(folder))
+
+
+def _find_tokenizer(checkpoint: Path, trained: RunTokenizer) -> TokenizerInfo:
+    """A checkpoint holds a copy. One of format 1 names a folder, which may have moved along with the run's recipe."""
+    places = [str(checkpoint)]
+    if trained.path:
+        recipe = folders.find_recipe(checkpoint)
+        places = [trained.path, *([load_recipe(str(recipe)).tokenizer.path] if recipe else [])]
+    for place in places:
+        info = TokenizerInfo(path=place, sha256=trained.sha256, vocab_size=trained.vocab_size, eos_id=trained.eos_id)
+        if storage.is_file(info.file) and storage.sha256(info.file) == info.sha256:
+            return info
+    raise FodderError(f"{info.file} is gone, or has changed since {checkpoint} was trained with it. Restore it.")
 
 
 def _describe_tokenizer(folder: Path, model_vocab_size: int) -> TokenizerInfo:
@@ -98,10 +107,10 @@ def _describe_tokenizer(folder: Path, model_vocab_size: int) -> TokenizerInfo:
     if (size := max(vocabulary.values()) + 1) > model_vocab_size:
         raise FodderError(f"The tokenizer in {folder} has {size:,} tokens, and its model only {model_vocab_size:,}.")
     config = read_config(folder)
-    # Our own exports start and end a document with one token, which may be one that the user chose.
+    # In our own exports, the token that ends a document may be one that the user chose.
     eos_id = config.get("eos_token_id")
     if not isinstance(eos_id, int) or eos_id != config.get("bos_token_id"):
-        eos_id = vocabulary[tokenizer.eos_token]
+        eos_id = config.get(DOCUMENT_END, vocabulary[tokenizer.eos_token])
     return TokenizerInfo(path=str(folder), sha256=tokenizer.sha256, vocab_size=size, eos_id=eos_id)
 
 

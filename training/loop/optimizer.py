@@ -28,7 +28,9 @@ class AdamW:
         device = next(iter(self.weights.values())).device
         excess = gradient_norm / self.settings.clip_norm
         for decayed in (True, False):
-            names = [name for name, weight in self.weights.items() if (weight.ndim > 1) == decayed]
+            # A weight that the objective doesn't use, such as the output layer beside another head, has no gradient.
+            used = (name for name, weight in self.weights.items() if weight.grad is not None)
+            names = [name for name in used if (self.weights[name].ndim > 1) == decayed]
             adamw(
                 _local(self.weights[name] for name in names),
                 _local(self.weights[name].grad for name in names),

@@ -6,14 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from fodder_core.errors import FodderError
-from training.huggingface.config import read_architecture
-from training.huggingface.tokenizer import require_same_vocabulary
 from training.loop.schedule import Schedule, Step, default_rate
-from training.model.shapes import Architecture
+from training.loop.starts import Start, find_start, hash_start, name_start
 from training.model.sizing import continued_architecture, new_architecture
 from training.objectives.objective import Objective, Work
 from training.outputs import folders
-from training.outputs.records import SUMMARY_NAME, PhaseOutline, RunSummary, read_summary
+from training.outputs.records import PhaseOutline, RunSummary, RunTokenizer, read_summary
 from training.parallelism.batch_split import Split
 from training.parallelism.hardware import Device, Footprint, choose_footprint
 from training.settings import HardwareSettings, TrainSettings
@@ -69,49 +67,71 @@ class Plan:
 def plan_run(objective: Objective, settings: TrainSettings, start_from: str | Path | None = None) -> Plan:
     """Plan a run from its first step."""
     tokens = sum(phase.tokens for phase in objective.phases)
-    asked = new_architecture(settings.model, objective.tokenizer.vocab_size, tokens, objective.context_length)
-    if start_from is None:
-        return _plan(objective, settings, asked)
-    checkpoint = folders.find_checkpoint(Path(start_from))
-    parent = read_summary(checkpoint) if checkpoint else None
-    # A run that finished without saving its last step is further on in its export than in any checkpoint.
-    if parent and (parent.step == parent.planned_steps or not folders.local_export(Path(start_from))):
-        if parent.tokenizer.sha256 != objective.tokenizer.sha256:
-            raise FodderError(
-                f"{start_from} was trained with another tokenizer than the recipe's. Tokenize with its own."
-            )
-        architecture = continued_architecture(parent.architecture, asked, settings.model)
-        return _plan(objective, settings, architecture, _name_start(start_from), checkpoint, parent)
-    pretrained = folders.find_export(start_from)
-    require_same_vocabulary(pretrained, objective.tokenizer)
-    architecture = continued_architecture(read_architecture(pretrained), asked, settings.model)
-    return _plan(objective, settings, architecture, _name_start(start_from), pretrained)
+    architecture = new_architecture(settings.model, objective.tokenizer.vocab_size, tokens, objective.context_length)
+    start = find_start(start_from, objective.tokenizer) if start_from else Start(architecture)
+    if start_from:
+        architecture = continued_architecture(start.architecture, architecture, settings.model)
+    optimizer, parent = settings.optimizer, start.parent
+    if parent and objective.phases[0].kind == "anneal":
+        optimizer = optimizer.model_copy(update={"learning_rate": optimizer.learning_rate or parent.learning_rate})
+    schedule = Schedule(objective.phases, optimizer, default_rate(architecture.width))
+    seen = {name: use.skipped_tokens + use.drawn_tokens for name, use in parent.sources.items()} if parent else {}
+    summary = RunSummary(
+        planned_steps=schedule.steps,
+        planned_tokens=tokens,
+        peak_rate=schedule.peak_rate,
+        params=architecture.params,
+        architecture=architecture,
+        phases=_outline(schedule),
+        sources={
+            name: use.model_copy(update={"skipped_tokens": seen.get(name, 0)})
+            for name, use in objective.sources.items()
+        },
+        started_from=name_start(start_from) if start_from else None,
+        earlier_updates=parent.earlier_updates + parent.step if parent else 0,
+        objective=objective.name,
+        fingerprint=objective.fingerprint,
+        tokenizer=RunTokenizer(**objective.tokenizer.model_dump(exclude={"path"}), begin_id=start.begin_id),
+        settings=settings.model_dump(mode="json"),
+    )
+    return Plan(objective, settings, schedule, summary, start.checkpoint, start.pretrained)
 
 
 def plan_folder(
     objective: Objective, settings: TrainSettings, folder: Path, start_from: str | Path | None = None
 ) -> Plan:
     """Plan what is left of the run in `folder`, or a new run if there is nothing to take up."""
-    last = read_summary(folder) if (folder / SUMMARY_NAME).exists() else None
-    checkpoint = folders.find_checkpoint(folder)
-    if last and last.status == "finished" and (folder / folders.EXPORT).exists():
+    last = read_summary(folder) if (folder / folders.SUMMARY_NAME).exists() else None
+    checkpoint, exported = folders.find_checkpoint(folder), (folder / folders.EXPORT).exists()
+    # Only an attempt that has saved nothing gives way to another run.
+    if last and (checkpoint or exported or last.status == "finished"):
+        _require_same_run(folder, last, objective, start_from)
+        _require_same_settings(folder, last, settings)
+    if last and last.status == "finished" and exported:
         earlier = last
     elif checkpoint:
         earlier = read_summary(checkpoint)
     else:
-        return plan_run(objective, settings, start_from)
-    if earlier.recipe_sha256 != objective.fingerprint:
-        raise FodderError(f"{folder} holds a run of another recipe. Choose a new --output, or delete that folder.")
-    if start_from and _name_start(start_from) != earlier.started_from:
-        raise FodderError(f"{folder} holds a run that did not start from {start_from}. Choose a new --output.")
-    _require_same_settings(folder, last or earlier, settings)
+        plan = plan_run(objective, settings, start_from)
+        plan.summary.start_hashes = hash_start(start_from, folder) if start_from else []
+        return plan
     schedule = Schedule(objective.phases, settings.optimizer, earlier.peak_rate)
-    changes = {
-        "settings": settings.model_dump(mode="json"),
-        "peak_rate": schedule.peak_rate,
-        "tokenizer": objective.tokenizer,
-    }
+    changes = {"settings": settings.model_dump(mode="json"), "peak_rate": schedule.peak_rate}
     return Plan(objective, settings, schedule, earlier.model_copy(update=changes), checkpoint)
+
+
+def _require_same_run(folder: Path, last: RunSummary, objective: Objective, start_from: str | Path | None) -> None:
+    if last.objective != objective.name:
+        raise FodderError(f"{folder} holds a run of {last.objective}, not of {objective.name}. Choose a new --output.")
+    if last.fingerprint != objective.fingerprint:
+        raise FodderError(
+            f"{folder} holds a run of another recipe, or of other data. Choose a new --output, or delete that folder."
+        )
+    if start_from and not set(hash_start(start_from, folder)) & set(last.start_hashes):
+        raise FodderError(
+            f"{folder} holds a run that did not start from {start_from}. "
+            "Choose a new --output, or leave out --start-from to go on with that run."
+        )
 
 
 def _require_same_settings(folder: Path, last: RunSummary, settings: TrainSettings) -> None:
@@ -130,43 +150,6 @@ def _require_same_settings(folder: Path, last: RunSummary, settings: TrainSettin
                 f"{folder} holds a run in which {key} is {was}, not {now}. "
                 "Give the same settings to resume it, or choose a new --output."
             )
-
-
-def _name_start(start_from: str | Path) -> str:
-    return str(Path(start_from).resolve() if Path(start_from).exists() else start_from)
-
-
-def _plan(
-    objective: Objective,
-    settings: TrainSettings,
-    architecture: Architecture,
-    started_from: str | None = None,
-    weights: Path | None = None,
-    parent: RunSummary | None = None,
-) -> Plan:
-    optimizer = settings.optimizer
-    if parent and objective.phases[0].kind == "anneal":
-        optimizer = optimizer.model_copy(update={"learning_rate": optimizer.learning_rate or parent.learning_rate})
-    schedule = Schedule(objective.phases, optimizer, default_rate(architecture.width))
-    seen = {name: use.skipped_tokens + use.drawn_tokens for name, use in parent.sources.items()} if parent else {}
-    summary = RunSummary(
-        planned_steps=schedule.steps,
-        planned_tokens=sum(phase.tokens for phase in schedule.phases),
-        peak_rate=schedule.peak_rate,
-        params=architecture.params,
-        architecture=architecture,
-        phases=_outline(schedule),
-        sources={
-            name: use.model_copy(update={"skipped_tokens": seen.get(name, 0)})
-            for name, use in objective.sources.items()
-        },
-        started_from=started_from,
-        earlier_updates=parent.earlier_updates + parent.step if parent else 0,
-        recipe_sha256=objective.fingerprint,
-        tokenizer=objective.tokenizer,
-        settings=settings.model_dump(mode="json"),
-    )
-    return Plan(objective, settings, schedule, summary, *((weights, None) if parent else (None, weights)))
 
 
 def _outline(schedule: Schedule) -> list[PhaseOutline]:

@@ -72,12 +72,9 @@ class _Run:
         self.summary.status = "running"
         self.learner = self._restore()
         self.meter = Meter(self.device, self.hardware, cluster.ranks)
-        self.checkpoints = CheckpointWriter(folder, cluster, plan.settings.checkpoints.keep)
+        self.checkpoints = CheckpointWriter(folder, cluster, plan.settings.checkpoints.keep, plan.objective.tokenizer)
         self.saved_step, self.saved_at = self.summary.step, time.monotonic()
-        self._record()
-        if cluster.leads:
-            plan.objective.save(folder)
-        self.log = MetricsLog(folder, self.summary.step, plan.settings.tensorboard) if cluster.leads else None
+        self.log: MetricsLog | None = None
 
     def complete(self, stop_at_tokens: float) -> RunSummary:
         summary, steps = self.summary, self.plan.schedule.steps
@@ -99,6 +96,7 @@ class _Run:
             if summary.step == steps:
                 self._export()
             self.checkpoints.wait()
+            self._take_over()
             summary.status = "finished" if summary.step == steps else "stopped"
             self._record()
             if any(self.cluster.add_up(len(signals))):
@@ -109,6 +107,13 @@ class _Run:
         if self.log:
             self.log.close()
         self.checkpoints.close()
+
+    def _take_over(self) -> None:
+        """Put off until the first step has been computed, so that a run that can't start changes nothing."""
+        if self.cluster.leads and not self.log:
+            self._record()
+            self.plan.objective.save(self.folder)
+            self.log = MetricsLog(self.folder, self.summary.step, self.plan.settings.tensorboard)
 
     def _take_step(self, work: Work) -> Work | None:
         """Train on `work`, and return that of the next step."""
@@ -122,6 +127,7 @@ class _Run:
         loss = extras.pop(LOSS)
         if not math.isfinite(loss + gradient_norm):
             self._diverge(number)
+        self._take_over()
         rate = self.plan.schedule.rate(number)
         self.learner.optimizer.update(rate, gradient_norm, summary.earlier_updates + summary.step)
         if number in self.plan.schedule.averaged_steps:
@@ -195,9 +201,8 @@ class _Run:
     def _validate(self) -> tuple[dict[str, float], dict[str, dict[str, float]]]:
         """The loss of each source, and its other means where the objective has any."""
         phase = self.plan.schedule.step(self.summary.step).phase
-        held_out = self.plan.objective.held_out(phase, self.splits[phase.sequence_length][0], self.summary)
         losses, extras = {}, {}
-        for name, work in held_out.items():
+        for name, work in self.plan.objective.held_out(self.splits[phase.sequence_length][0], self.summary):
             use, means = self.summary.sources[name], self.learner.measure(work)
             use.validation_loss = losses[name] = means.pop(LOSS)
             if means:
@@ -216,26 +221,32 @@ class _Run:
         losses, extras = self._validate()
         if not all(map(math.isfinite, losses.values())):
             self._diverge(self.summary.step)
+        model, tokenizer, folder = self.learner.model, self.plan.objective.tokenizer, self.folder / folders.EXPORT
+        export_model(model, tokenizer, folder, self.summary.tokenizer.begin_id, self.cluster.leads)
+        self._take_over()
         if self.log:
             self.log.write_validation(self.summary.step, losses, extras)
-        export_model(
-            self.learner.model, self.plan.objective.tokenizer, self.folder / folders.EXPORT, self.cluster.leads
-        )
 
     def _diverge(self, number: int) -> NoReturn:
         self.checkpoints.wait()
+        self._take_over()
         self.summary.status = "diverged"
         self._record()
         saved = folders.list_checkpoints(self.folder) if self.cluster.leads else []
-        if len(saved) > 1 and self.saved_step == self.summary.step:
-            # Its weights are the ones that have just failed, so a run that resumed from it would fail at once.
+        # The newest may hold the weights that have just failed. It is ours to delete only if this attempt wrote it.
+        if len(saved) > 1 and self.saved_step == self.summary.step > self.plan.summary.step:
             folders.discard(saved[-1])
         self.cluster.wait()
         kept = folders.find_checkpoint(self.folder)
+        if kept is None:
+            where = "No checkpoint had been written."
+        elif kept == folders.checkpoint_path(self.folder, self.summary.step):
+            where = f"{kept} holds the weights that failed: delete it to go back further."
+        else:
+            where = f"The last good checkpoint is {kept}."
         raise Diverged(
-            f"The loss or its gradient is not finite at step {number}, so the run has stopped. "
-            + (f"The last good checkpoint is {kept}. " if kept else "No checkpoint had been written. ")
-            + "Run the command again with a lower optimizer.learning_rate or more optimizer.warmup_steps."
+            f"The loss or its gradient is not finite at step {number}, so the run has stopped. {where} "
+            "Run the command again with a lower optimizer.learning_rate or more optimizer.warmup_steps."
         )
 
     def _record(self) -> None:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -61,9 +61,9 @@ class Objective(ABC):
         arrays. The loop adds up the sums of all ranks.
         """
 
-    def held_out(self, phase: Phase, split: Split, run: RunSummary) -> Mapping[str, Work]:
+    def held_out(self, split: Split, run: RunSummary) -> Iterable[tuple[str, Work]]:
         """This rank's validation batches, for each source that has any."""
-        return {}
+        return ()
 
     @property
     def context_length(self) -> int:

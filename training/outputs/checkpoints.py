@@ -9,22 +9,25 @@ import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
 from torch import Tensor
 
+from fodder_core import storage
 from fodder_core.errors import FodderError
+from mixes.recipe import TokenizerInfo
 from training.outputs import folders
 from training.outputs.records import RunSummary, write_summary
-from training.parallelism.cluster import Cluster
+from training.parallelism.cluster import TIMEOUT, Cluster
 
 
 class CheckpointWriter:
     """Training waits only while the state is copied to host memory. A checkpoint appears whole or not at all."""
 
-    def __init__(self, run: Path, cluster: Cluster, keep: int) -> None:
+    def __init__(self, run: Path, cluster: Cluster, keep: int, tokenizer: TokenizerInfo) -> None:
         _allow_one_process()
         self._run = run
         self._leads = cluster.leads
         self._keep = keep
+        self._tokenizer = storage.read_bytes(tokenizer.file) if cluster.leads else b""
         # The writing thread has a group of its own, or its collectives would interleave with those of training.
-        self._group: Any = dist.new_group(backend="gloo") if cluster.mesh else None
+        self._group: Any = dist.new_group(backend="gloo", timeout=TIMEOUT) if cluster.mesh else None
         self._publisher = ThreadPoolExecutor(1)
         self._pending: Future[None] | None = None
 
@@ -58,6 +61,7 @@ class CheckpointWriter:
             ) from error
         if self._leads:
             write_summary(folders.partial(folder), summary)
+            (folders.partial(folder) / "tokenizer.json").write_bytes(self._tokenizer)
             folders.publish(folder)
             write_summary(self._run, summary)
             for old in folders.list_checkpoints(self._run)[: -self._keep]:

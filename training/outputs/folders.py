@@ -1,6 +1,5 @@
 """Where a run keeps its checkpoints and its export, and how a folder comes to appear whole. Needs no torch."""
 
-import fcntl
 import os
 import re
 import shutil
@@ -9,8 +8,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fodder_core.errors import FodderError
-from training.outputs.records import SUMMARY_NAME
+from fodder_core.locks import lock_file
 
+SUMMARY_NAME = "run.json"
+METRICS_NAME = "metrics.jsonl"
 CHECKPOINTS = "checkpoints"
 EXPORT = "model"
 # Not recipe.json, which may be the user's own file in the same folder.
@@ -63,13 +64,19 @@ def find_export(name: str | Path) -> Path:
         raise FodderError(f"{name} is no folder, and can't be had from the Hugging Face hub: {error}") from error
 
 
+def name_folder(folder: Path) -> str:
+    """Its name. A run's export or checkpoint is named with the run, or all would be called alike."""
+    depth = 2 if folder.name == EXPORT else 3 if folder.parent.name == CHECKPOINTS else 1
+    return "/".join(folder.parts[1:][-depth:])
+
+
 def partial(folder: Path) -> Path:
     """Where `folder` is written before it is published, and moved before it is deleted."""
     return folder.with_name(f".{folder.name}.partial")
 
 
 def publish(folder: Path) -> None:
-    """Rename what was written to `partial(folder)`, once it would survive a power cut."""
+    """Rename what was written to `partial(folder)`, once it would survive a power cut. It replaces any before it."""
     staged = partial(folder)
     # safetensors makes its files for their owner alone. The folder's mode shows what the umask allows.
     mode = staged.stat().st_mode & 0o666
@@ -79,15 +86,28 @@ def publish(folder: Path) -> None:
                 path.chmod(mode)
         _flush(path)
     _flush(staged)
+    replaced = folder.exists() and folder.rename(_replaced(folder))
     staged.rename(folder)
     _flush(folder.parent)
+    if replaced:
+        shutil.rmtree(replaced)
 
 
 def discard(folder: Path) -> None:
     shutil.rmtree(folder.rename(partial(folder)))
 
 
+def _replaced(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.replaced")
+
+
 def clear_partials(run: Path) -> None:
+    """Tidy up after a run that was killed."""
+    if (replaced := _replaced(run / EXPORT)).exists():
+        if (run / EXPORT).exists():
+            shutil.rmtree(replaced)
+        else:
+            replaced.rename(run / EXPORT)
     for path in (*(run / CHECKPOINTS).glob(".step-*.partial"), *run.glob(partial(run / EXPORT).name)):
         shutil.rmtree(path)
 
@@ -96,17 +116,11 @@ def clear_partials(run: Path) -> None:
 def claim(run: Path) -> Iterator[None]:
     """Keep a second run out of the folder. The lock goes with the process, however that ends."""
     run.mkdir(parents=True, exist_ok=True)
-    if not (run / SUMMARY_NAME).exists() and any(
-        (run / name).exists() for name in (EXPORT, CHECKPOINTS, "metrics.jsonl")
-    ):
+    if any(run.glob("*.safetensors")):
+        raise FodderError(f"{run} is a model or a checkpoint. Give it as --start-from, and choose a new --output.")
+    if not (run / SUMMARY_NAME).exists() and any((run / name).exists() for name in (EXPORT, CHECKPOINTS, METRICS_NAME)):
         raise FodderError(f"{run} holds a model, checkpoints or metrics, but no {SUMMARY_NAME}. Choose a new --output.")
-    with (run / ".lock").open("w") as lock:
-        # Some cluster file systems have no locks, and raise a plain OSError.
-        with suppress(OSError):
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError as error:
-                raise FodderError(f"Another run is writing to {run}. Stop it, or choose a new --output.") from error
+    with lock_file(run / ".lock", f"Another run is writing to {run}. Stop it, or choose a new --output."):
         yield
 
 

@@ -1,20 +1,19 @@
 """What a run writes about itself: `run.json` and `metrics.jsonl`. Needs no torch."""
 
-import json
+import hashlib
 import os
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from fodder_core import storage
 from fodder_core.errors import FodderError
-from mixes.recipe import TokenizerInfo
+from fodder_core.versioned import read_versioned, validate
 from training.model.shapes import Architecture
+from training.outputs.folders import METRICS_NAME, SUMMARY_NAME, name_folder
 
-FORMAT_VERSION = 1
-SUMMARY_NAME = "run.json"
-METRICS_NAME = "metrics.jsonl"
+FORMAT_VERSION = 2
 
 
 class Diverged(FodderError):
@@ -42,6 +41,21 @@ class PhaseOutline(BaseModel):
     batch_tokens: int
 
 
+class RunTokenizer(BaseModel):
+    sha256: str
+    vocab_size: int
+    eos_id: int
+    begin_id: int | None = None
+    """The begin-of-text token of the model that the run started from, if it has one."""
+    path: str | None = Field(default=None, exclude=True)
+    """Its folder, in format 1. Since then each checkpoint holds a copy."""
+
+    @property
+    def start_id(self) -> int:
+        """The input before a document's first token."""
+        return self.eos_id if self.begin_id is None else self.begin_id
+
+
 class RunSummary(BaseModel):
     """The state of a run. Each checkpoint holds a copy, as of its step."""
 
@@ -64,10 +78,15 @@ class RunSummary(BaseModel):
     device: str = ""
     ranks: int = 1
     started_from: str | None = None
+    """A hub name, or the name of a folder."""
+    start_hashes: list[str] = []
+    """Of the paths that lead to it, which tell it from others of that name and give no path away."""
     earlier_updates: int = 0
     """The steps behind the optimizer moments that were taken over from `started_from`."""
-    recipe_sha256: str
-    tokenizer: TokenizerInfo
+    objective: str
+    fingerprint: str
+    """The objective's."""
+    tokenizer: RunTokenizer
     settings: dict[str, Any]
 
 
@@ -103,15 +122,22 @@ class StepMetrics(BaseModel):
     validation_extras: dict[str, dict[str, float]] = {}
 
 
+def hash_path(path: str) -> str:
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+
+
 def read_summary(folder: str | Path) -> RunSummary:
-    path = Path(folder, SUMMARY_NAME)
-    try:
-        values = json.loads(storage.read_bytes(str(path)))
-        if values["format_version"] > FORMAT_VERSION:
-            raise FodderError(f"{path} has format {values['format_version']}, from a newer Fodder. Upgrade Fodder.")
-        return RunSummary.model_validate(values)
-    except (ValidationError, ValueError, KeyError, TypeError) as error:
-        raise FodderError(f"{path} is damaged, or was not written by `fodder train`.") from error
+    path, noun = str(Path(folder, SUMMARY_NAME)), "training run"
+    values = read_versioned(path, FORMAT_VERSION, noun)
+    return validate(RunSummary, _from_format_1(values) if values["format_version"] == 1 else values, path, noun)
+
+
+def _from_format_1(values: dict[str, Any]) -> dict[str, Any]:
+    values |= {"format_version": 2, "objective": "pretraining", "fingerprint": values.get("recipe_sha256")}
+    if isinstance(start := values.get("started_from"), str):
+        values["start_hashes"] = [hash_path(start)]
+        values["started_from"] = name_folder(Path(start)) if os.path.isabs(start) else start
+    return values
 
 
 def write_summary(folder: Path, summary: RunSummary) -> None:

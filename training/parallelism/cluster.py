@@ -18,7 +18,7 @@ from training.settings import HardwareSettings
 _DIMENSIONS = ("replicate", "shard", "tensor")
 
 # The other ranks wait while the first checks the token files or writes the export.
-_PATIENCE = timedelta(hours=2)
+TIMEOUT = timedelta(hours=2)
 
 
 @dataclass(frozen=True)
@@ -117,9 +117,15 @@ def join_cluster(hardware: HardwareSettings) -> Iterator[Cluster]:
         return
     ours = not dist.is_initialized()
     if ours:
-        dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+        dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=TIMEOUT)
     try:
-        yield Cluster(device, init_device_mesh(device.type, degrees, mesh_dim_names=_DIMENSIONS))
+        mesh = init_device_mesh(device.type, degrees, mesh_dim_names=_DIMENSIONS)
+        # A mesh makes its groups with torch's own timeout, which for NCCL is 10 minutes. torch 2.11 has only the
+        # private name of the function that changes it.
+        set_timeout = getattr(dist, "set_timeout", None) or dist.distributed_c10d._set_pg_timeout
+        for group in mesh.get_all_groups():
+            set_timeout(TIMEOUT, group)
+        yield Cluster(device, mesh)
     finally:
         if ours:
             dist.destroy_process_group()

@@ -38,4 +38,7 @@ def _split_tensors(model: Llama, mesh: DeviceMesh) -> None:
     for module in model.modules():
         for name, weight in list(module.named_parameters(recurse=False)):
             if not isinstance(weight, DTensor):
-                module.register_parameter(name, torch.nn.Parameter(distribute_tensor(weight, mesh, [Shard(0)])))
+                # FSDP and DTensor disagree on where rows lie that are split unevenly here and then split again, as
+                # those of a vocabulary of 50,257 would be. The model's width always divides.
+                evenly = Shard(weight.ndim - 1 if len(weight) % mesh.size() else 0)
+                module.register_parameter(name, torch.nn.Parameter(distribute_tensor(weight, mesh, [evenly])))

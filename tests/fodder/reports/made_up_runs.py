@@ -93,8 +93,9 @@ def write_training_run(folder):
         architecture=shape | {"vocab_size": 64, "context_length": 50, "rope_base": 500_000},
         phases=[phase | {"stage": stage, "kind": stage} for stage in ("main", "anneal")],
         sources={"web": {"unique_tokens": 1000, "planned_tokens": 5000, "drawn_tokens": 2500, "epochs": 2.5}},
-        recipe_sha256="0" * 64,
-        tokenizer={"path": "tokenizer", "sha256": "0" * 64, "vocab_size": 64, "eos_id": 0},
+        objective="pretraining",
+        fingerprint="0" * 64,
+        tokenizer={"sha256": "0" * 64, "vocab_size": 64, "eos_id": 0},
         settings={},
     )
     write_summary(folder, summary)

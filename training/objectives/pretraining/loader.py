@@ -58,10 +58,10 @@ class Loader:
         return Work(batches, drawn.total(), len(step.sequences) * phase.sequence_length, drawn)
 
     def _read(self, run: RunSummary, name: str, offset: int, count: int) -> list[Piece]:
-        tokenizer = self._recipe.tokenizer
+        tokenizer = run.tokenizer
         if name not in self._streams:
             documents = Documents(self._recipe.sources[name].files)
-            self._streams[name] = SourceStream(documents, tokenizer.eos_id, f"{self._seed} {name}")
+            self._streams[name] = SourceStream(documents, tokenizer.start_id, f"{self._seed} {name}")
         pieces = list(self._streams[name].read(run.sources[name].skipped_tokens + offset, count))
         if any(piece.targets.min() < 0 or piece.targets.max() >= tokenizer.vocab_size for piece in pieces):
             raise FodderError(

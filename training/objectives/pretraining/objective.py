@@ -2,21 +2,23 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from mixes.documents import Documents
+from mixes.freshness import check_fresh
 from mixes.recipe import Recipe, save_recipe, verify_recipe
-from training.batches import Batch
-from training.loop.schedule import Phase, Step
+from training.batches import IGNORED, Batch
+from training.evaluation.sampling import choose_documents, document_windows
+from training.loop.schedule import Step
 from training.model import cross_entropy
 from training.model.llama import Llama
 from training.objectives.objective import LOSS, Objective, Work
 from training.objectives.pretraining.loader import Loader
 from training.objectives.pretraining.phases import split_phases
-from training.objectives.pretraining.validation import Validation
 from training.outputs import folders
 from training.outputs.records import RunSummary, SourceUse
 from training.parallelism.batch_split import Split
@@ -39,7 +41,7 @@ class Pretraining(Objective):
         }
         self._verify = verify
         self._loader = Loader(recipe, settings.seed)
-        self._validation = Validation(recipe, settings.validation)
+        self._validation_tokens = settings.validation.tokens
         self._softmax: cross_entropy.Softmax = cross_entropy.softmax
 
     def work(self, step: Step, split: Split, run: RunSummary) -> Work:
@@ -48,8 +50,18 @@ class Pretraining(Objective):
     def loss(self, model: Llama, hidden: Tensor, batch: Batch) -> dict[str, Tensor]:
         return {LOSS: cross_entropy.summed_loss(hidden, model.head(), model.own_slice(batch.targets), self._softmax)}
 
-    def held_out(self, phase: Phase, split: Split, run: RunSummary) -> Mapping[str, Work]:
-        return self._validation.measure(phase, split)
+    def held_out(self, split: Split, run: RunSummary) -> Iterator[tuple[str, Work]]:
+        """The very windows that `fodder eval` scores."""
+        limit, length = self._validation_tokens, run.architecture.context_length
+        for name in self.sources:
+            if limit and len(documents := Documents(self.recipe.sources[name].validation)):
+                windows = [
+                    window
+                    for at in choose_documents(documents.lengths(), limit)
+                    for window in document_windows(documents[at], run.tokenizer.start_id, length, limit)
+                ]
+                batches = split.pack(windows, length)
+                yield name, Work(batches, sum(int((batch.targets != IGNORED).sum()) for batch in batches))
 
     @property
     def context_length(self) -> int:
@@ -61,6 +73,8 @@ class Pretraining(Objective):
     def check(self, resuming: bool) -> None:
         if self._verify:
             verify_recipe(self.recipe)
+            if not resuming:
+                check_fresh(self.recipe)
 
     def save(self, folder: Path) -> None:
         save_recipe(self.recipe, str(folder / folders.RECIPE))
