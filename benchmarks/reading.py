@@ -13,10 +13,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from curation.document import Record
-from curation.reading import InputSettings, find_inputs, plan_splits, read_split
+from curation.reading import InputSettings, find_inputs, plan_splits, read_split, sample_splits
 from tools.data import DATA
 
 COPIES = 10
+PAGES_A_HOST, SAMPLE = 100, 1000
 
 
 def read_all(path: Path) -> list[Record]:
@@ -51,6 +52,25 @@ def write_inputs(archive: Path, folder: Path) -> None:
     pq.write_table(table, folder / "pages.parquet", compression="zstd", use_dictionary=False, row_group_size=100)
 
 
+def report_sample(archive: Path, path: Path) -> None:
+    """On a file that is sorted as a crawl is: each real page stands for a host with many pages of its size."""
+    pages = [record for record in read_all(archive) if isinstance(record.html, bytes)]
+    with path.open("wb") as file:
+        for page in pages:
+            assert isinstance(page.html, bytes)
+            header = f"WARC/1.0\r\nWARC-Type: resource\r\nWARC-Target-URI: {page.url}\r\nContent-Type: text/html\r\n"
+            record = f"{header}Content-Length: {len(page.html)}\r\n\r\n".encode() + page.html + b"\r\n\r\n"
+            file.write(gzip.compress(record, 6) * PAGES_A_HOST)
+    [found], settings, start = find_inputs([str(path)]), InputSettings(), time.process_time()
+    splits = [split for split, _ in sample_splits([found], settings, SAMPLE)]
+    urls = {item.url for split in splits for item in read_split(split, settings) if isinstance(item, Record)}
+    print(
+        f"{SAMPLE:,} of {len(pages) * PAGES_A_HOST:,} sorted pages ({found.size / 1e6:.0f} MB) sampled in "
+        f"{time.process_time() - start:.1f} CPU-s, from {len(urls)} of {len(pages)} hosts; "
+        f"they suggest {SAMPLE * found.size / sum(split.size for split in splits):,.0f} pages"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=DATA)
@@ -64,6 +84,7 @@ def main() -> None:
             print(f"{path.name:34}{pages / cpu_seconds(read_all, path):8,.0f} pages a CPU-second")
         floor = cpu_seconds(inflate_only, folder / "pages.warc.gz")
         print(f"{'pages.warc.gz, gzip.open alone':34}{pages / floor:8,.0f} pages a CPU-second")
+        report_sample(archive, folder / "sorted.warc.gz")
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from curation.reading.sizes import guess_sizes
 from fodder_core import storage
 from fodder_core.errors import FodderError
 from fodder_core.manifest import MANIFEST_NAME, read_manifest
+from fodder_core.notices import notify
 
 _WEB = ("http://", "https://")
 
@@ -42,6 +43,8 @@ def _expand(address: str) -> list[InputFile]:
     if not glob and folder.is_output:
         return _corpus_of(folder.address)
     if files := folder.files(glob):
+        for output in dict.fromkeys(folder.outputs):
+            notify(f"What Fodder wrote in {output} is not read as input.")
         return [name_file(file, folder.address) for file in files]
     shown = storage.redact(address)
     if folder.outputs:

@@ -68,7 +68,7 @@ def sample_splits(files: Sequence[InputFile], settings: InputSettings, records: 
     while True:
         plan = layout.plan(width)
         with ThreadPoolExecutor(_THREADS) as pool:
-            found = list(pool.map(lambda planned: _find_records(*planned, settings), plan))
+            found = list(pool.map(lambda planned: _find_records(planned[0], planned[1], settings), plan))
         count = sum(map(len, found))
         if count > records or width >= layout.widest:
             break

@@ -146,11 +146,12 @@ def outputs(crawl):
     write("crawl/own/run.json", "crawl/own/runs/1/job.json", "crawl/own/model/d.txt")
 
 
-def test_earlier_outputs_in_a_folder_are_not_input(outputs):
+def test_earlier_outputs_in_a_folder_are_not_input(outputs, capsys):
     texts = ["b.txt", "deep/c.txt", "own/model/d.txt"]
     others = ["a[1].html", "logo.png", "own/run.json", "own/runs/1/job.json"]
     assert names("crawl") == names("crawl/*") == sorted(texts + others)
     assert names("crawl/**/*.txt") == texts
+    assert "crawl/out is not read as input" in capsys.readouterr().err
     with pytest.raises(FodderError, match=r"only what Fodder wrote, such as .*crawl/out"):
         names("crawl/**/part.*")
 
