@@ -1,16 +1,17 @@
-"""Card numbers, IBANs and US social security numbers. Presidio checks them; we add what their setting says."""
+"""Card numbers, IBANs and US social security numbers. A checksum or a form, and the words beside them."""
 
 import re
 from collections.abc import Iterator
 
+from stdnum import iban, luhn
+from stdnum.us import ssn
+
 from curation.privacy.cues import REFERENCE, Cue, is_in_link, is_operand
-from curation.privacy.presidio import recognizer, recognizes
 from curation.privacy.settings import Hit
 
 _ALONE_BEFORE = r"(?<![0-9A-Za-z_])(?<![0-9][.-])"
 _ALONE_AFTER = r"(?![0-9A-Za-z_]|[.-][0-9])"
 
-# Presidio's own pattern misses cards of 12 or 19 digits and Mastercard's 2-series, so only its checksum is used.
 _CARD = re.compile(
     _ALONE_BEFORE + r"(?=([0-6][0-9]{11,18}|[0-6][0-9]{3}([ .-])"
     r"(?:[0-9]{6}\2[0-9]{4,5}|[0-9]{4}\2[0-9]{4}\2[0-9]{1,4}))" + _ALONE_AFTER + r"(\2[0-9]{3}(?![0-9]))?)"
@@ -26,6 +27,7 @@ _CARD_CUE = Cue(
 )
 
 _SSN = re.compile(_ALONE_BEFORE + r"(?<![A-Za-z]-)[0-9]{3}([ .-]?)[0-9]{2}\1[0-9]{4}" + _ALONE_AFTER)
+_SAMPLE_SSN = re.compile(r"123-45-6789|(\d)(?:-?\1)+")
 _SSN_CUE = Cue(r"ssns?|ss ?#|ss no|soc(?:ial|\.)?[ _]?sec(?:urity)?|itin|taxpayer")
 
 # Starts at the check digits, since digits are rare and `re` can skip to them.
@@ -45,7 +47,7 @@ def find_cards(text: str, start: int, end: int) -> Iterator[Hit]:
 def _is_card(text: str, start: int, end: int) -> bool:
     digits = re.sub(r"\D", "", text[start:end])
     is_timestamp = len(digits) == 13 and digits[0] == "1"
-    if is_timestamp or len(set(digits)) == 1 or not recognizer("CreditCardRecognizer").validate_result(digits):
+    if is_timestamp or len(set(digits)) == 1 or not luhn.is_valid(digits):
         return False
     grouped = len(digits) < end - start
     if not grouped and REFERENCE.before(text, start):
@@ -64,9 +66,9 @@ def find_ssns(text: str, start: int, end: int) -> Iterator[Hit]:
         first, last = match.span()
         if _SSN_CUE.before(text, first) or (
             match[1] == "-"
-            and match[0][0] != "9"
+            and not _SAMPLE_SSN.fullmatch(match[0])
             and not (REFERENCE.before(text, first) or is_operand(text, first, last) or is_in_link(text, first))
-            and recognizes("UsSsnRecognizer", match[0])
+            and ssn.is_valid(match[0])
         ):
             yield Hit(first, last, "ssn")
 
@@ -76,6 +78,6 @@ def find_ibans(text: str) -> Iterator[Hit]:
         start = match.start() - 2
         # The words that follow look like more groups, so each place where a group ends is tried.
         for end in _GROUP_END.finditer(text, start + _SHORTEST_IBAN, match.end(1) + 1):
-            if recognizer("IbanRecognizer", exact_match=True).validate_result(text[start : end.start()].upper()):
+            if iban.is_valid(text[start : end.start()], check_country=False):
                 yield Hit(start, end.start(), "iban")
                 break

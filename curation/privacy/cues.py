@@ -27,17 +27,24 @@ class Cue:
 # What a number is called when it identifies a thing, not a person.
 REFERENCE = Cue(
     r"isbn(?:-1[03])?|issn|doi|ean|upc|gtin|imei|sku|id|uid|order|invoice|serial|tracking|part|item|model|product|code"
-    r"|catalog(?:ue)?|cat|ref(?:erence)?|case|docket|patent|permit|parcel|lot|cas|ndc|nsn|seed|hash|timestamp|version",
+    r"|catalog(?:ue)?|cat|ref(?:erence)?|case|docket|patent|permit|parcel|lot|cas|ndc|nsn|seed|hash|timestamp|version"
+    r"|build|arxiv|pmid|pmc|oclc|lccn|orcid|isni|iso|iec|din|ieee|astm|ansi|gost|rfc|cve|standard|accession|grant|p/n",
     then=r"[\W_]{0,3}(?:number|no|nr|is)?[\W_]{0,4}",
 )
 
 _OPERATOR_BEFORE = re.compile(r"(?:[=^×÷\\{\[]|\S ?\* |\w\*|\d [-+/] |\breturn) ?\Z")
 _OPERATOR_AFTER = re.compile(r" ?(?:[=^×÷}\]%]|\\[a-z]{2}|\* ?\w)| [-+/] \d")
+_DOI = re.compile(r"10\.(?<![\d.]10\.)\d{4,5}/[\w.()/:-]+", re.ASCII)
 
 
 def is_operand(text: str, start: int, end: int) -> bool:
     """Whether the number is part of a formula or of a line of code."""
     return bool(_OPERATOR_BEFORE.search(text, max(0, start - 8), start) or _OPERATOR_AFTER.match(text, end))
+
+
+def is_in_doi(text: str, start: int) -> bool:
+    """Whether the number is part of a DOI, whose second half publishers fill as they like: `j.cell.2031.05.031`."""
+    return any(doi.start() <= start < doi.end() for doi in _DOI.finditer(text, max(0, start - 80), start + 12))
 
 
 def is_in_link(text: str, start: int) -> bool:

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 
 from curation.privacy.cues import REFERENCE, Cue, is_in_link, is_operand
-from curation.privacy.presidio import recognizes
 from curation.privacy.settings import Hit
 
 _EXTENSION = r"(?:,? ?(?:x|ext\.? ?)[0-9]{1,5})?"
 _NORTH_AMERICAN = re.compile(
-    r"(?<![0-9A-Z_])(?<![0-9A-Z][.-])(?:(?:\+|00)?1[ .-]?)?"
+    r"(?:(?<![0-9])(?<![0-9][._-])|(?=\())(?:(?:\+|00)?1[ .-]?)?"
     r"(?:\([2-9][0-9]{2}\)[ -]?[0-9]{3}[ .-]?|[2-9][0-9]{2}(?:[-/][0-9]{3}-|\.[0-9]{3}\.| [2-9][0-9]{2}-))[0-9]{4}"
     + _EXTENSION
     + r"(?![0-9]|[.-][0-9])"
@@ -25,6 +24,8 @@ _NATIONAL = re.compile(r"(?:0[1-9][0-9]{0,3}|8? ?\((?:0[1-9]|0?[1-9][0-9]{1,3})\
 _OTHER_NUMBER = re.compile(
     r"(?:19|20)\d\d([./-])[01]?\d\1[0-3]?\d(?: .*)?|[0-3]?\d([./-]) ?[0-3]?\d\2 ?(?:19|20)\d\d(?: .*)?"  # A date.
     r"|[0-3]\d([./])[01]\d\3\d\d .*|(?:\(?(?:1[5-9]|20)\d\d\)?[ /-]{0,3}){2,}"  # A date and time, or years.
+    r"|(?:19|20)\d\d\.[01]\d\.\d{3}|97[89]-\d{1,5}-\d{1,7}-\d{1,6}-\d"  # An article's number, an ISBN.
+    r"|(?:19|20)\d\d \d{1,3} ?\(\d{1,2}\).*"  # A journal's year, volume and issue.
     r"|\d{5}-\d{4}|\d+\.\d\.[\d.]+"  # A ZIP+4 code, a version.
     r"|\+?\d+\.\d+|\+?\d{1,3}(?:\.\d{1,3}){3}|.*(?:\b\d ){3}.*"  # A fraction, an IP address, a row of digits.
     r"|[0-2]?\d[.][0-5]\d ?- ?[0-2]?\d[.][0-5]\d.*|\+?[1-9]\d{0,2}(?:[ .]\d{3})?[ .]?000[ .]?000"  # Hours, millions.
@@ -35,7 +36,7 @@ _LABEL = Cue(
     r"|helpline|landline|toll[ -]free|t[eé]l[eé](?:f|ph)[oó]o?n\w*|rufnummer|fone|cellulare|celular|m[oó]vil|telemóvel"
     r"|puh(?:elin)?|тел|телефон\w*|факс|моб|τηλ\w*|điện thoại|sđt|telp"
     # These have other senses, so they must look like a label.
-    r"|(?:mobile?|mob|cell?|desk|handy|gsm|(?<!-)ph)(?= ?[:.#]| (?:number|no|is|at|on)\b)",
+    r"|(?:mobile?|mob|cell?|desk|handy|gsm|(?<!-)ph)(?= ?[:.#-]| (?:number|no|is|at|on)\b)",
     unspaced="电话|電話|手机|手機|传真|傳真|热线|携帯|전화|휴대폰|연락처|โทร|फ़?ोन|मोबाइल|هاتف|جوال|تلفن",
     then=r"[^\W\d]{0,8}[\W_]{0,3}(?:(?:numbers?|no|nr|num|is|at|on|us|me|de|unter|au|al)[\W_]{1,3}){0,3}\W{0,4}",
 )
@@ -47,6 +48,11 @@ _INVITATION = Cue(
     reach=50,
 )
 _LABEL_AFTER = re.compile(r"[ -]\(?(?:office|fax|mobile|cell|phone|home|work)\b(?! [a-z]|[:/])", re.IGNORECASE)
+# A number joined to letters is part of a code, unless they are a word: AB-212-555-0147, but JONES-212-555-0147.
+_TELLING_START = re.compile(r"\+|1-8|(?:1.?)?\(")
+_JOINED_TO_CAPITAL = re.compile(r"(?:[A-Z][.-]?|_)\Z")
+_JOINED_TO_LETTER = re.compile(r"[A-Za-z][/-]?\Z")
+_JOINED_TO_WORD = re.compile(r"(?<![\w/-])(?:[A-Za-z]+-)?(?=[A-Za-z]*[AEIOUYaeiouy])[A-Za-z]{4,20}[.-]\Z")
 _LIST_SEPARATOR = re.compile(r" ?(?:[,;/|]|or|and|ou|oder|o|или)? ?")
 _POSSIBLE, _VALID = 0, 1  # phonenumbers.Leniency
 
@@ -54,6 +60,9 @@ _POSSIBLE, _VALID = 0, 1  # phonenumbers.Leniency
 def find_phones(text: str, start: int, end: int, regions: tuple[str, ...]) -> Iterator[Hit]:
     for match in _NORTH_AMERICAN.finditer(text, start, end):
         first = match.start()
+        is_in_code = not _TELLING_START.match(match[0]) and _is_joined(_JOINED_TO_CAPITAL, text, first)
+        if is_in_code and not (_is_joined(_JOINED_TO_WORD, text, first) or _LABEL.before(text, first)):
+            continue
         if not (REFERENCE.before(text, first) or is_in_link(text, first) or text.startswith(("=", " ="), match.end())):
             yield Hit(*match.span(), "phone")
     previous_end = None
@@ -64,6 +73,10 @@ def find_phones(text: str, start: int, end: int, regions: tuple[str, ...]) -> It
         if last := _end_by_form(text, match, regions) or ((listed or _is_announced(text, match)) and match.end()):
             previous_end = last
             yield Hit(match.start(), last, "phone")
+
+
+def _is_joined(letters: re.Pattern[str], text: str, start: int) -> bool:
+    return letters.search(text, max(0, start - 21), start) is not None
 
 
 def _is_announced(text: str, match: re.Match[str]) -> bool:
@@ -83,8 +96,10 @@ def _end_by_form(text: str, match: re.Match[str], regions: tuple[str, ...]) -> i
     if len(groups) < 2 or not 9 <= sum(map(len, groups)) <= 12 or not _NATIONAL.fullmatch(number):
         return None
     is_sequence = len(groups) > 3 and groups == sorted(groups)
-    glued = re.search(r"[A-Za-z][/-]?\Z", text[max(0, start - 2) : start])
-    if is_sequence or glued or REFERENCE.before(text, start) or is_in_link(text, start):
+    is_in_code = _is_joined(_JOINED_TO_LETTER, text, start) and not (
+        " " in number and _is_joined(_JOINED_TO_WORD, text, start)
+    )
+    if is_sequence or is_in_code or REFERENCE.before(text, start) or is_in_link(text, start):
         return None
     if is_operand(text, *match.span()):
         return None
@@ -107,4 +122,6 @@ def _end_of_international(text: str, match: re.Match[str]) -> int | None:
 
 
 def _is_number_of(region: str, number: str, leniency: int) -> bool:
-    return recognizes("PhoneRecognizer", number, supported_regions=(region,), leniency=leniency)
+    from phonenumbers import PhoneNumberMatcher
+
+    return any(found.raw_string == number for found in PhoneNumberMatcher(number, region, leniency))

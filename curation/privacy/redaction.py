@@ -12,7 +12,7 @@ from curation.privacy.search import find_pii
 from curation.privacy.settings import PLACEHOLDERS, Hit, PiiSettings
 
 _JSON_VALUE = re.compile(r'(?P<value>"(?:[^"\\]++|\\.)*+"|-?[0-9][0-9.eE+-]*+)(?P<colon>\s*+:)?')
-_HOST = re.compile(r"[A-Za-z]+://\[?(?P<host>[0-9A-Fa-f.:]+)")
+_HOST = re.compile(r"[A-Za-z][\w+.-]*://(?P<user>[^/?#]*@)?\[?(?P<host>[0-9A-Fa-f.:]*)")
 
 
 def redact(text: str, hits: Iterable[Hit], settings: PiiSettings) -> str:
@@ -44,13 +44,17 @@ def scrub(text: str, settings: PiiSettings, known: KnownValues | None = None) ->
 
 
 def scrub_url(url: str, settings: PiiSettings, known: KnownValues | None = None) -> str:
-    """Redact a URL and leave the rest of it as it was. A server's own IP address stays, unless it is `known`."""
+    """Redact a URL and leave the rest of it as it was. Its host stays, unless that is a `known` IP address."""
     hits = find_pii(url, settings, known)
     if "+" in url:  # A space in a query, but itself in jo+news@x.org.
         spaced = find_pii(url.replace("+", " "), settings, known)
         taken = {position for hit in hits for position in range(hit.start, hit.end)}
         hits = sorted(hits + [hit for hit in spaced if taken.isdisjoint(range(hit.start, hit.end))])
-    if (host := _HOST.match(url)) and not (known and any(known.find(host["host"]))):
+    host = _HOST.match(url)
+    if host and host["user"]:  # A known address, such as ann@f.com, may be the user and the host.
+        at = host.end("user") - 1
+        hits = [hit._replace(end=at) if hit.start < at < hit.end else hit for hit in hits]
+    if host and not (known and any(known.find(host["host"]))):
         hits = [hit for hit in hits if (hit.start, hit.type) != (host.start("host"), "ip")]
     return redact(url, hits, settings)
 

@@ -37,8 +37,8 @@ class KnownValues:
 
 
 def _spellings(value: str, kind: PiiType) -> set[str]:
-    if kind == "secret" and value.isalpha():
-        return set()  # A password such as "admin" is also a word.
+    if kind in ("secret", "email") and value.isalpha():
+        return set()  # A URL's user or password, such as "admin", is also a word.
     if kind not in ("phone", "card", "ssn", "iban", "name"):
         return {value}
     groups = re.findall(r"\w+", value)

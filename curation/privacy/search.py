@@ -1,9 +1,10 @@
-"""Find all personal data in a text: cheap patterns propose short candidates, and Presidio checks them."""
+"""Find all personal data in a text: cheap patterns propose short candidates, which are then checked."""
 
 import re
 from collections.abc import Iterable, Iterator
 
 from curation.privacy.accounts import find_cards, find_ibans, find_ssns
+from curation.privacy.cues import is_in_doi
 from curation.privacy.emails import find_emails
 from curation.privacy.ip_addresses import find_ipv4, find_ipv6
 from curation.privacy.names import find_names
@@ -12,6 +13,7 @@ from curation.privacy.plain_view import PlainView
 from curation.privacy.repeats import KnownValues
 from curation.privacy.secrets import find_secrets
 from curation.privacy.settings import Hit, PiiSettings, PiiType
+from curation.privacy.spelled_emails import find_spelled_emails
 
 _NUMBERS = re.compile(r"[0-9](?:(?:[ ./()+,;|-]{0,4}|\s(?:or|and)\s)[0-9]){3,}+")
 _SHORTEST_NUMBER = 7
@@ -35,12 +37,14 @@ def find_pii(text: str, settings: PiiSettings, known: KnownValues | None = None)
 
 def _find_by_form(text: str, settings: PiiSettings) -> Iterator[Hit]:
     yield from find_emails(text)
+    yield from find_spelled_emails(text)
     yield from find_secrets(text)
-    yield from find_ibans(text)
     yield from find_ipv6(text)
+    has_numbers = False
     for numbers in _NUMBERS.finditer(text):
         if numbers.end() - numbers.start() < _SHORTEST_NUMBER:
             continue
+        has_numbers = True
         start, end = max(0, numbers.start() - _LEAD), numbers.end() + _TAIL
         for hits in (
             find_cards(text, start, end),
@@ -49,7 +53,11 @@ def _find_by_form(text: str, settings: PiiSettings) -> Iterator[Hit]:
             find_phones(text, start, end, settings.phone_regions),
         ):
             # What starts in the tail is cut short here, and whole in its own turn.
-            yield from (hit for hit in hits if hit.start < numbers.end() and hit.end < end)
+            yield from (
+                hit for hit in hits if hit.start < numbers.end() and hit.end < end and not is_in_doi(text, hit.start)
+            )
+    if has_numbers:
+        yield from find_ibans(text)
 
 
 def _merge(hits: Iterable[Hit]) -> list[Hit]:

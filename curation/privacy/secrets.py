@@ -1,7 +1,8 @@
-"""Private keys and access tokens, for which Presidio has no recognizer."""
+"""Private keys and access tokens, and passwords in URLs."""
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from curation.privacy.cues import Cue
 from curation.privacy.settings import Hit
@@ -40,10 +41,16 @@ _KEY_LINE = re.compile(r"[0-9A-Za-z+/]{20,}={0,2}")
 # A key that was cut off before its END line: its headers, then lines of base 64.
 _KEY_LINES = re.compile(r"(?:\s{1,9}[A-Z][\w-]{1,20}: .{1,80}){0,4}(?:(?:\s|\\[rn]){1,20}+[0-9A-Za-z+/=]{16,}+)+")
 
-_URL_PASSWORD = re.compile(r"://([\w.+-]{0,64}+):([^\s/@:$<{*%'\"][^\s/@'\"]{2,127}+)@(?=\w)")
-_STAND_IN = re.compile(r"pass(?:wd|word)?|pwd|secret|token|x+|(?:my|your)_?pass\w*", re.IGNORECASE)
+_URL_PASSWORD = re.compile(
+    # A port is no password. The last @ before the path ends one, which may hold any character once it is unescaped.
+    r"://([\w.+@-]{0,64}+):(?!\d*[/?#])([^\s@'\"]{1,128}+(?:@[^\s/?#@'\",;]{0,64}+(?=@)){0,4})@(?=[\w\[])([\w-]+\.)?"
+)
+_STAND_IN = re.compile(
+    r"(?i:pass(?:wd|word)?|pwd|secret|token|x+|(?:my|your)_?pass\w*|\$\w*(?:pass|pwd|token|secret|key)\w*)"
+    r"|\$[A-Z_]+|[$#%]?[{(<\[].*[})>\]]s?|\*+|%s|\.+"
+)
 _BEARER = re.compile(r"B(?:earer|asic(?<=: Basic)) ([\w.+/~-]{16,}={0,2})", re.ASCII)
-_ASSIGNED = re.compile(r"[:=][ >]{0,3}[\"']?([\w+/.~-]{16,}+={0,2})(?![(\[])", re.ASCII)
+_ASSIGNED = [re.compile(sign + r"[ >]{0,3}[\"']?([\w+/.~-]{16,}+={0,2})(?![(\[])", re.ASCII) for sign in ":="]
 _SECRET_NAME = Cue(
     r"\w{0,20}(?:(?:api|access|secret|private|auth|account|app)[ _-]?key|secret|token|passw(?:or)?d)",
     then=r"[\"'\] ]{0,3}",
@@ -53,17 +60,18 @@ _SECRET_NAME = Cue(
 def find_secrets(text: str) -> Iterator[Hit]:
     yield from _find_private_keys(text)
     for prefix, pattern in _TOKENS:
-        if prefix in text:
+        if prefix[-1] in text and prefix in text:  # One character is found many times as fast.
             for match in pattern.finditer(text):
                 if not re.search(r"[xX*]{12}", match[0]):
                     yield Hit(*match.span(), "secret")
     for match in _URL_PASSWORD.finditer(text):
-        if match[2] != match[1] and not _STAND_IN.fullmatch(match[2]):
+        is_default = match[2] == match[1] and not match[3]  # As in postgres:postgres@localhost.
+        if not (is_default or _STAND_IN.fullmatch(match[2])):
             yield Hit(*match.span(2), "secret")
     for match in _BEARER.finditer(text):
         if _looks_random(match[1]):
             yield Hit(*match.span(1), "secret")
-    for match in _ASSIGNED.finditer(text):
+    for match in chain.from_iterable(pattern.finditer(text) for pattern in _ASSIGNED):
         if _looks_random(match[1]) and _SECRET_NAME.before(text, match.start()):
             yield Hit(match.start(1), match.start(1) + len(match[1].rstrip(".")), "secret")
 

@@ -15,6 +15,12 @@ def split_host(host: str, *, tenants: bool = False) -> "ExtractResult":
     return _extractor()(host, include_psl_private_domains=tenants)
 
 
+def mail_suffix(host: str) -> str:
+    """The public suffix of a host that could take mail, in lower case, or else ""."""
+    parts = split_host(host)
+    return parts.suffix.lower() if parts.domain else ""
+
+
 @cache
 def _extractor() -> "TLDExtract":
     from tldextract import TLDExtract

@@ -4,7 +4,6 @@ import sys
 import pytest
 
 from curation.privacy import PiiSettings, load_name_model, scrub
-from curation.privacy.presidio import recognizer
 from fodder_core.errors import FodderError
 
 TEXT = "jo@example.org, +44 20 7946 0958, 4111 1111 1111 1111, DE89370400440532013000, 93.184.216.34, 514-69-0360"
@@ -20,20 +19,9 @@ from curation.privacy import PiiSettings, find_pii, site_of
 assert not {{"tldextract", "phonenumbers", "numba"}} & set(sys.modules)
 assert len(find_pii({TEXT!r}, PiiSettings())) == 6
 assert site_of("https://a.b.example.co.uk/") == "example.co.uk"
-assert not {{"presidio_analyzer", "spacy", "torch", "transformers"}} & set(sys.modules)
+assert not {{"spacy", "torch", "transformers"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
-
-
-@pytest.mark.parametrize("name", ["CreditCard", "Iban", "Ip", "Phone", "UsSsn"])
-def test_the_private_copies_agree_with_a_later_real_import(name):
-    ours = recognizer(f"{name}Recognizer")
-    from presidio_analyzer import EntityRecognizer, predefined_recognizers
-
-    real = getattr(predefined_recognizers, f"{name}Recognizer")()
-    assert isinstance(real, EntityRecognizer)
-    results = [[(hit.start, hit.end, hit.score) for hit in each.analyze(TEXT, [])] for each in (ours, real)]
-    assert results[0] == results[1] != []
 
 
 def test_names_go_only_with_a_model_even_far_into_a_long_text(tmp_path):
