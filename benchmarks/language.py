@@ -6,6 +6,7 @@ python benchmarks/language.py [--data FOLDER] [--against lid.176.ftz]...
 import argparse
 import os
 import platform
+import random
 import time
 from functools import cache
 from pathlib import Path
@@ -14,8 +15,10 @@ import pyarrow.parquet as pq
 
 from curation.extraction import detect_line_kinds
 from curation.language import LanguageIdentifier, LanguageSettings, language_code, resolve_model
+from curation.language.sampling import spelled_words
 from tools.data import DATA
-from tools.language import is_held_out
+from tools.language import is_held_out, label_of
+from tools.romanization import ROMANIZED, romanize
 
 code_of = cache(language_code)
 
@@ -29,12 +32,18 @@ def read_test_sets(labelled: Path) -> dict[str, list[tuple[str, str]]]:
     def english(found: list[dict]) -> list[tuple[str, str]]:
         return [(row["text"], "en") for row in found]
 
+    rng = random.Random(0)
     return {
         "hplt2_human": [
             (r["text"], code_of(r["language"])) for r in rows("quality/hplt2_human") if r["language_correct"]
         ],
         "FLORES": [(row["text"], code_of(row["language"])) for row in rows("lid/flores_sib200", True)],
         "UDHR": [(r["text"], code_of(r["iso639_3"])) for r in rows("lid/udhr", True) if r["iso639_3"] != "und"],
+        "FLORES, romanized": [
+            (romanize(spelled_words(row["text"]), label, rng), code_of(label))
+            for row in rows("lid/flores_sib200", True)
+            if (label := label_of(row["language"])) in ROMANIZED
+        ],
         "source files": english(rows("topics/code_github", True)),
         "math posts": english(rows("topics/math_stackexchange", True)),
         "English in capitals": [(row["text"].upper(), "en") for row in rows("quality/jql_human_edu")],

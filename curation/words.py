@@ -30,6 +30,8 @@ _UNSPACED_BLOCKS = (
 _EMOJI_BLOCKS = range(0x1F000, 0x1FC00)
 _ZERO_WIDTH_SPACE = 0x200B
 _BASE = 0x9E3779B97F4A7C15
+_WORTH_SHRINKING = 0.5
+_PIECE = 1 << 18
 
 # Filled as characters are first met, since describing all of Unicode would cost every worker seconds.
 _CLASSES = np.zeros(0x110000, np.uint8)
@@ -63,11 +65,28 @@ def split_words(text: str) -> Words:
     """Split `text` in one pass. Spaces, punctuation and symbols part words and belong to none."""
     characters = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
     classes = classify_characters(characters)
-    hashes = np.empty(len(characters), np.uint64)
-    places = np.empty((3, len(characters)), np.int32)
+    most = np.count_nonzero(classes <= UNSPACED)
+    hashes, places = np.empty(most, np.uint64), np.empty((3, most), np.int32)
     count = _split(characters, classes, _HASH_STEPS, hashes, places)
-    starts, ends, lines = places[:, :count].copy()
-    return Words(text, hashes[:count].copy(), starts, ends, lines, characters, classes)
+    if count < _WORTH_SHRINKING * most:
+        hashes, places = hashes[:count].copy(), places[:, :count].copy()
+    starts, ends, lines = places[:, :count]
+    return Words(text, hashes[:count], starts, ends, lines, characters, classes)
+
+
+def split_lines(text: str) -> list[str]:
+    """Return `text.split("\\n")`. In a long text equal lines share one string, as each costs some 60 bytes."""
+    if len(text) <= _PIECE:
+        return text.split("\n")
+    lines: list[str] = []
+    start = 0
+    while start <= len(text):
+        end = text.find("\n", start + _PIECE)
+        end = len(text) if end < 0 else end
+        piece = text[start:end].split("\n")
+        lines += map({line: line for line in piece}.__getitem__, piece)
+        start = end + 1
+    return lines
 
 
 def classify_characters(characters: NDArray[np.uint32]) -> NDArray[np.uint8]:
@@ -75,7 +94,7 @@ def classify_characters(characters: NDArray[np.uint32]) -> NDArray[np.uint8]:
     classes = _CLASSES.take(characters)
     if classes.all():
         return classes
-    for code in set(characters[classes == 0].tolist()):
+    for code in np.unique(characters[classes == 0]).tolist():
         _HASH_STEPS[code] = _hash_step(chr(code))
         _CLASSES[code] = _classify(code)
     return _CLASSES.take(characters)

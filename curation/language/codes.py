@@ -3,6 +3,8 @@
 import re
 
 UNDETERMINED = "und"
+ROMANIZED = frozenset({"ar", "bg", "bn", "el", "gu", "hi", "kn", "ko", "ml", "mr", "ne", "pa", "ru", "ta", "te", "uk"})
+"""Languages with a script of their own that the shipped model also knows in Latin letters."""
 
 # Codes in use that the ISO tables retire without a successor, or hold apart from the language that models mean by them.
 _ALIASES = {"bh": "bho", "mo": "ro", "fil": "tl", "sh": "sh", "hbs": "sh", "eml": "egl"}

@@ -1,5 +1,6 @@
 """Finding a fastText language model, and asking it about documents."""
 
+import filecmp
 import os
 import re
 from collections import defaultdict
@@ -7,12 +8,13 @@ from pathlib import Path
 
 from curation.language.codes import UNDETERMINED, label_codes
 from curation.language.model_file import load_fasttext
-from curation.language.sampling import prose_of, spelled_words, spread_sample, without_borrowed_terms
+from curation.language.sampling import is_plain_latin, prose_of, spelled_words, spread_sample, without_borrowed_terms
 from curation.language.settings import LanguageSettings
 from fodder_core import storage
 from fodder_core.errors import FodderError
 
 SHIPPED_MODEL = Path(__file__).with_name("languages.ftz")
+ROMANIZED_MODEL = Path(__file__).with_name("romanized.ftz")
 
 _KNOWN_MODELS = {
     "lid.176": "https://dl.fbaipublicfiles.com/fasttext/supervised-models/lid.176.bin",
@@ -26,6 +28,7 @@ _SETTLED_SCORE = 0.9
 _LABELS_SUMMED = 12
 _MOSTLY_CODE = 0.8
 _FEWEST_PROSE_CHARACTERS = 40
+_ROMANIZED_SCORE = 0.7
 
 
 class LanguageIdentifier:
@@ -35,6 +38,8 @@ class LanguageIdentifier:
         self._model = load_fasttext(str(path))
         self._codes = label_codes(self._model.labels)
         self.languages = frozenset(self._codes.values())
+        # The shipped model knows each language in its own script. A worker may be given a copy of it.
+        self._romanized = LanguageIdentifier(ROMANIZED_MODEL) if filecmp.cmp(path, SHIPPED_MODEL) else None
 
     def identify(self, text: str, line_kinds: bytes = b"") -> tuple[str, float]:
         """Return the language of the text's prose and its probability, or `und` and 0 if it is in none.
@@ -54,6 +59,14 @@ class LanguageIdentifier:
         words = without_borrowed_terms(spelled_words(sample))
         if not words:
             return UNDETERMINED, 0.0
+        code, score = self._ask(words)
+        if self._romanized and (code != "en" or score < _SETTLED_SCORE) and is_plain_latin(words):
+            romanized_code, romanized_score = self._romanized._ask(words)
+            if romanized_score >= max(_ROMANIZED_SCORE, min(score, _SETTLED_SCORE)):
+                return romanized_code, romanized_score
+        return code, score
+
+    def _ask(self, words: str) -> tuple[str, float]:
         # Varieties that share a code, such as the Arabic dialects, share their probability.
         scores: dict[str, float] = defaultdict(float)
         labels, probabilities = self._model.predict(words, k=_LABELS_SUMMED)

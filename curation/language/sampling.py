@@ -6,7 +6,7 @@ import unicodedata
 import numpy as np
 
 from curation.document import PROSE
-from curation.words import INVISIBLE, LETTER, MARK, UNSPACED, classify_characters
+from curation.words import INVISIBLE, LETTER, MARK, UNSPACED, classify_characters, split_lines
 
 _WINDOWS = 8
 _LONGEST_CUT_WORD = 20
@@ -18,13 +18,14 @@ _SPELLING_PUNCTUATION = np.isin(np.arange(0x1000), [ord(mark) for mark in "'-Â·à
 # Everything from here up is Chinese, Japanese, Korean or as dense: a character says as much as several letters.
 _NOT_DENSE = re.compile(r"[^\u3000-\U0003ffff]+")
 _DENSE_SHARE = 0.2
+_PLAIN_SHARE = 0.98
 
 
 def prose_of(text: str, line_kinds: bytes) -> str:
     """Return the text without its lines of code and math."""
     if not any(line_kinds):
         return text
-    return "\n".join(line for line, kind in zip(text.split("\n"), line_kinds, strict=True) if kind == PROSE)
+    return "\n".join(line for line, kind in zip(split_lines(text), line_kinds, strict=True) if kind == PROSE)
 
 
 def spread_sample(text: str, size: int) -> str:
@@ -47,6 +48,11 @@ def spelled_words(text: str) -> str:
     kept = _IS_SPELLING.take(classify_characters(characters))
     kept[1:] |= kept[:-1] & _SPELLING_PUNCTUATION.take(characters[1:], mode="clip")
     return " ".join(np.where(kept, characters, np.uint32(32)).tobytes().decode("utf-32-le").split())
+
+
+def is_plain_latin(words: str) -> bool:
+    """Whether nearly every letter is one of the 26 that people use to type languages of other scripts."""
+    return len(words.encode("ascii", "ignore")) >= _PLAIN_SHARE * len(words)
 
 
 def without_borrowed_terms(words: str) -> str:

@@ -5,7 +5,7 @@ import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from curation.words import split_words
+from curation.words import split_lines, split_words
 
 
 def spelled(text):
@@ -60,3 +60,11 @@ def test_words_and_their_lines_match_a_regular_expression(text):
     words = split_words(text)
     assert list(zip(words.starts, words.ends, strict=True)) == [match.span() for match in found]
     assert words.lines.tolist() == [text.count("\n", 0, match.start()) for match in found]
+
+
+@pytest.mark.parametrize("end", ["", "\n", "x" * 300_000])
+def test_a_long_text_is_split_into_lines_that_share_their_strings(end):
+    text = "ab\n\ncd\n" * 100_000 + end
+    lines = split_lines(text)
+    assert lines == text.split("\n")
+    assert len(set(map(id, lines))) < 20
