@@ -3,7 +3,7 @@
 import re
 from itertools import compress
 
-from curation.heuristics.page import Page
+from curation.heuristics.judged_text import JudgedText
 
 _CITATION = re.compile(r"\[(?:\d*|edit|citation needed)\]")
 _POLICY_PHRASES = ("terms of use", "privacy policy", "cookie policy", "uses cookies", "use of cookies", "use cookies")
@@ -13,11 +13,11 @@ _FEWEST_LINE_WORDS = 3
 _LONGEST_WORD = 1000
 
 
-def find_boilerplate_lines(page: Page) -> list[tuple[int, str]]:
+def find_boilerplate_lines(judged: JudgedText) -> list[tuple[int, str]]:
     """Return the lines of prose that C4 removes, each with its reason."""
-    lowered = _lower_ascii(page.prose)
+    lowered = _lower_ascii(judged.prose)
     phrases = [phrase for phrase in ("javascript", *_POLICY_PHRASES) if phrase.encode() in lowered]
-    prose = compress(enumerate(page.lines), page.is_prose.tolist())
+    prose = compress(enumerate(judged.lines), judged.is_prose.tobytes())
     return [(index, reason) for index, line in prose if (reason := _judge_line(line, phrases))]
 
 
@@ -32,20 +32,20 @@ def _judge_line(line: str, phrases: list[str]) -> str | None:
     return None
 
 
-def strip_citations(page: Page) -> list[str]:
+def strip_citations(judged: JudgedText) -> list[str]:
     """Return every line, the prose without marks such as `[1]` and `[edit]` and without outer spaces."""
     return [
         line if protected else _CITATION.sub("", line.strip()) if "[" in line else line.strip()
-        for line, protected in zip(page.lines, page.is_protected.tolist(), strict=True)
+        for line, protected in zip(judged.lines, judged.is_protected.tobytes(), strict=True)
     ]
 
 
-def measure_c4(page: Page) -> dict[str, float]:
+def measure_c4(judged: JudgedText) -> dict[str, float]:
     """Return C4's signals for a page whose boilerplate lines are gone."""
     return {
-        "lorem_ipsum": _lower_ascii(page.prose).count(b"lorem ipsum"),
-        "curly_brackets": page.prose.count("{"),
-        "sentences": len(page.prose_lines) + page.protected_lines + len(_SENTENCE_BREAK.findall(page.prose)),
+        "lorem_ipsum": _lower_ascii(judged.prose).count(b"lorem ipsum"),
+        "curly_brackets": judged.prose.count("{"),
+        "sentences": len(judged.prose_lines) + judged.protected_lines + len(_SENTENCE_BREAK.findall(judged.prose)),
     }
 
 

@@ -4,7 +4,7 @@ from itertools import compress
 
 import numpy as np
 
-from curation.heuristics.page import Page
+from curation.heuristics.judged_text import JudgedText
 from curation.heuristics.tokens import SIGN
 from curation.words import DIGIT, LETTER, MARK, PUNCTUATION, UNSPACED
 
@@ -18,17 +18,17 @@ _PLACEHOLDER_WORDS = (
 )
 
 
-def measure_non_text(page: Page) -> dict[str, float]:
+def measure_non_text(judged: JudgedText) -> dict[str, float]:
     """Return the signals. The first two see code too: an array of numbers is no better for being code."""
-    counts = np.bincount(page.words.classes, minlength=PUNCTUATION + 1).tolist()
+    counts = np.bincount(judged.words.classes, minlength=PUNCTUATION + 1).tolist()
     letters = counts[LETTER] + counts[UNSPACED] + counts[MARK]
-    protected = compress(page.lines, page.is_protected.tolist())
-    line_words = np.bincount(page.tokens.lines[page.tokens.kinds != SIGN])
-    words = max(int(line_words.sum()) + page.protected_words, 1)
+    protected = compress(judged.lines, judged.is_protected.tobytes())
+    line_words = np.bincount(judged.tokens.lines[judged.tokens.kinds != SIGN])
+    words = max(int(line_words.sum()) + judged.protected_words, 1)
     return {
         "letters": letters / max(letters + counts[DIGIT] + sum(counts[PUNCTUATION:]), 1),
-        "minified_code": page.share_of_characters(sum(len(line) for line in protected if len(line) > _MINIFIED_LINE)),
+        "minified_code": judged.share_of_characters(sum(len(line) for line in protected if len(line) > _MINIFIED_LINE)),
         "fragments": int(line_words[line_words <= _LONGEST_FRAGMENT].sum()) / words,
-        "placeholder_words": int(page.count_each(_PLACEHOLDER_WORDS).sum()) / words if "ipsum" in page.prose else 0,
-        "undecodable_characters": page.share_of_characters(page.text.count("\ufffd")),
+        "placeholder_words": int(judged.count_each(_PLACEHOLDER_WORDS).sum()) / words if "ipsum" in judged.prose else 0,
+        "undecodable_characters": judged.share_of_characters(judged.text.count("\ufffd")),
     }

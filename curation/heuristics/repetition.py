@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from curation.heuristics.page import Page
+from curation.heuristics.judged_text import JudgedText
 from curation.heuristics.tokens import NUMBER, SIGN, WORD
 
 _PARAGRAPH_BREAK = re.compile(r"\n\s*\n")
@@ -26,16 +26,16 @@ _LOG_MARK = re.compile(
 )
 
 
-def measure_repetition(page: Page) -> dict[str, float]:
+def measure_repetition(judged: JudgedText) -> dict[str, float]:
     """Return the shares of the page that repeat earlier paragraphs, lines and n-grams."""
     signals = {}
-    lines = [line for line in page.prose_lines if line.strip()]
-    for unit, pieces in (("paragraph", _PARAGRAPH_BREAK.split(page.prose.strip())), ("line", lines)):
+    lines = [line for line in judged.prose_lines if line.strip()]
+    for unit, pieces in (("paragraph", _PARAGRAPH_BREAK.split(judged.prose.strip())), ("line", lines)):
         copies, copied = count_copies(pieces)
-        signals[f"duplicate_{unit}s"] = page.share_of_lines(copies, pieces)
-        signals[f"duplicate_{unit}_characters"] = page.share_of_characters(copied)
+        signals[f"duplicate_{unit}s"] = judged.share_of_lines(copies, pieces)
+        signals[f"duplicate_{unit}_characters"] = judged.share_of_characters(copied)
 
-    tokens = page.tokens
+    tokens = judged.tokens
     offsets = np.concatenate(([0], tokens.lengths.cumsum()))
     grams = tokens.hashes
     characters = dict.fromkeys(_GRAM_SIGNALS.values(), 0)
@@ -45,7 +45,7 @@ def measure_repetition(page: Page) -> dict[str, float]:
         characters[name] = measure(first_occurrences(grams), offsets, n)
         if not characters[name]:
             break  # Where no n-gram repeats, no longer one does.
-    return signals | {name: page.share_of_characters(count) for name, count in characters.items()}
+    return signals | {name: judged.share_of_characters(count) for name, count in characters.items()}
 
 
 def count_copies(pieces: list[str]) -> tuple[int, int]:
@@ -54,14 +54,12 @@ def count_copies(pieces: list[str]) -> tuple[int, int]:
     return len(pieces) - len(distinct), sum(map(len, pieces)) - sum(map(len, distinct))
 
 
-def find_repetitive_lines(page: Page, max_coverage: float) -> list[tuple[int, str]]:
+def find_repetitive_lines(judged: JudgedText, max_coverage: float) -> list[tuple[int, str]]:
     """Return the lines that repeat themselves, and log lines that repeat each other. All numbers count as equal."""
-    tokens = page.tokens.where(page.tokens.kinds != SIGN)
+    tokens = judged.tokens.where(judged.tokens.kinds != SIGN)
     if len(tokens.hashes) < _FEWEST_LINE_WORDS:
         return []
-    grams = hashes = np.where(tokens.kinds == NUMBER, np.uint64(1), tokens.hashes)
-    for n in range(1, _LINE_GRAM):
-        grams = grams[:-1] * _MULTIPLIER + hashes[n:]
+    grams = gram_hashes(np.where(tokens.kinds == NUMBER, np.uint64(1), tokens.hashes), _LINE_GRAM)
     gram_lines = tokens.lines[: len(grams)]
     within_a_line = gram_lines == tokens.lines[_LINE_GRAM - 1 :]
     is_word = tokens.kinds == WORD
@@ -83,8 +81,16 @@ def find_repetitive_lines(page: Page, max_coverage: float) -> list[tuple[int, st
     return [
         (line, "repeated_n_grams" if looping[line] else "log_line")
         for line in np.flatnonzero(looping | templated).tolist()
-        if looping[line] or _LOG_MARK.search(page.lines[line])
+        if looping[line] or _LOG_MARK.search(judged.lines[line])
     ]
+
+
+def gram_hashes(hashes: NDArray[np.uint64], n: int) -> NDArray[np.uint64]:
+    """Return a hash for each run of `n` tokens."""
+    grams = hashes
+    for shift in range(1, n):
+        grams = grams[:-1] * _MULTIPLIER + hashes[shift:]
+    return grams
 
 
 def first_occurrences(keys: NDArray[np.uint64]) -> NDArray[np.int32]:

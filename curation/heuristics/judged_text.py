@@ -9,11 +9,15 @@ from numpy.typing import NDArray
 
 from curation.document import PROSE
 from curation.heuristics.tokens import Tokens, group_tokens
-from curation.words import Words, split_words
+from curation.language.codes import ROMANIZED
+from curation.words import DIGIT, Words, split_lines, split_words
+
+_END_OF_LATIN = 0x250
+_LATIN_SHARE = 0.8
 
 
 @dataclass(frozen=True)
-class Page:
+class JudgedText:
     words: Words
     language: str
     lines: list[str]
@@ -23,8 +27,8 @@ class Page:
     """For each line: whether it is code or math, and whether no rule has removed it."""
 
     @classmethod
-    def read(cls, words: Words, line_kinds: bytes, language: str, protect: bool) -> "Page":
-        lines = words.text.split("\n")
+    def read(cls, words: Words, line_kinds: bytes, language: str, protect: bool) -> "JudgedText":
+        lines = split_lines(words.text)
         if len(line_kinds) != len(lines):
             raise ValueError(f"The text has {len(lines)} lines, but line_kinds has {len(line_kinds)}.")
         is_protected = (np.frombuffer(line_kinds, np.uint8) != PROSE) & protect
@@ -32,7 +36,7 @@ class Page:
             words, language, lines, group_tokens(words, language, protect), is_protected, np.ones(len(lines), bool)
         )
 
-    def without(self, removed: list[int]) -> "Page":
+    def without(self, removed: list[int]) -> "JudgedText":
         if not removed:
             return self
         is_kept = self.is_kept.copy()
@@ -45,7 +49,7 @@ class Page:
 
     @cached_property
     def prose_lines(self) -> list[str]:
-        return list(compress(self.lines, self.is_prose.tolist()))
+        return list(compress(self.lines, self.is_prose.tobytes()))
 
     @cached_property
     def prose(self) -> str:
@@ -53,7 +57,7 @@ class Page:
 
     @cached_property
     def text(self) -> str:
-        return "\n".join(compress(self.lines, self.is_kept.tolist()))
+        return "\n".join(compress(self.lines, self.is_kept.tobytes()))
 
     @cached_property
     def tokens(self) -> Tokens:
@@ -67,6 +71,19 @@ class Page:
     @cached_property
     def protected_words(self) -> int:
         return int(np.count_nonzero(self.is_protected[self.words.lines])) if self.protected_lines else 0
+
+    @cached_property
+    def is_romanized(self) -> bool:
+        """Whether the language is typed in Latin letters in place of its own, which its word counts don't describe."""
+        if self.language not in ROMANIZED:
+            return False
+        initials = self.words.characters[self.words.starts]
+        initials = initials[self.is_prose[self.words.lines] & (self.words.classes[self.words.starts] != DIGIT)]
+        return bool(np.count_nonzero(initials < _END_OF_LATIN) > _LATIN_SHARE * len(initials))
+
+    def only(self, line: int) -> "JudgedText":
+        """One line, as a text of its own."""
+        return JudgedText.read(split_words(self.lines[line]), bytes(1), self.language, protect=True)
 
     def count_each(self, listed: str) -> NDArray[np.int64]:
         """Count each word of a fixed list in the prose."""
