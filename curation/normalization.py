@@ -80,14 +80,20 @@ def normalize_text(text: str) -> str:
 
 
 def _repair_mojibake(text: str) -> str:
-    for found in _MAYBE_MOJIBAKE.finditer(text):
-        if not _SOUND.match(text, found.start()) and is_bad(text[max(found.start() - 2, 0) : found.end() + 2]):
-            return _LINE_BEYOND_ASCII.sub(_repair_line, text)
-    return text
+    return _LINE_BEYOND_ASCII.sub(_repair_line, text) if _holds_mojibake(text) else text
+
+
+def _holds_mojibake(text: str) -> bool:
+    return any(
+        not _SOUND.match(text, found.start()) and is_bad(text[max(found.start() - 2, 0) : found.end() + 2])
+        for found in _MAYBE_MOJIBAKE.finditer(text)
+    )
 
 
 def _repair_line(line: re.Match[str]) -> str:
-    return line[0] if _ENDLESS_MOJIBAKE.search(line[0]) else fix_encoding(line[0])
+    """In a damaged text ftfy judges every line, but for one whose only oddity is known to be sound."""
+    is_sound = _SOUND.search(line[0]) and not _holds_mojibake(line[0])
+    return line[0] if is_sound or _ENDLESS_MOJIBAKE.search(line[0]) else fix_encoding(line[0])
 
 
 def _remove_invisible(text: str) -> str:

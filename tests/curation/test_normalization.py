@@ -35,6 +35,7 @@ def test_mojibake_is_repaired(text, read_as):
 
 def test_mojibake_is_repaired_when_doubled_or_amid_sound_text():
     assert normalize_text("cafÃƒÂ©") == "café"
+    assert normalize_text("“ATÉ AMANHÃ”\nSÃ£o Paulo") == "“ATÉ AMANHÃ”\nSão Paulo"
     assert normalize_text("Déjà vu.\nIt isnâ€™t naïve.\n日本語") == "Déjà vu.\nIt isn’t naïve.\n日本語"
     assert normalize_text("It isn\x92t \x93new\x94") == "It isn’t “new”"
 
