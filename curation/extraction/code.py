@@ -1,11 +1,14 @@
 """Code listings, with their lines and indentation and without the furniture around them."""
 
 import re
+import unicodedata
 from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
+from curation.extraction.entry import check_lines
 from curation.extraction.marks import unmark
+from curation.normalization import normalize_text
 
 CODE_CLASS = re.compile(
     r"(?:^|[\s_-])(?:syntaxhighlighter|(?:block|source|bb)[-_]?code|[a-z]{0,20}code[-_]?(?:block|snippet|listing|box)|"
@@ -23,7 +26,9 @@ _LINE_TAGS = frozenset(["div", "p", "li", "tr", "pre"])
 _SKIPPED = frozenset(["button", "script", "style", "svg", "select", "textarea", "-comment", "clipboard-copy"])
 _NOT_IN_LISTINGS = frozenset(["pre", "p", "h1", "h2", "h3", "h4", "img", "input", "nav", "section", "article", "form"])
 _PUNCTUATION = re.compile(r"[{};=<>\[\]$#_\\|]|\w\(")
+_UNSEEN = re.compile("[\0-\x08\v-\x1f\x7f\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]")
 _PROBE, _LONG_PROBE = 60, 400
+_MOST_LINE_NUMBERS = 300_000
 
 
 def read_listing(node: LexborNode, preformatted: bool) -> str:
@@ -109,6 +114,11 @@ def is_copy_button(node: LexborNode) -> bool:
 
 
 def _tidy(text: str) -> str:
+    if check_lines(text):  # It can only be dropped.
+        return text
+    # Code may show mojibake on purpose, so it stays as it is unless it has something else to mend.
+    if _UNSEEN.search(text) or not unicodedata.is_normalized("NFC", text):
+        text = normalize_text(text)
     lines = unmark(text.replace("\xa0", " ")).split("\n")
     return "\n".join(line.rstrip() for line in lines).strip("\n")
 
@@ -153,7 +163,7 @@ def _is_line_cell(cell: LexborNode) -> bool:
 
 def is_gutter(listing: str) -> bool:
     """Say whether a listing is only consecutive line numbers."""
-    numbers = listing.split() if listing.lstrip()[:1].isdigit() else []
+    numbers = listing.split(maxsplit=_MOST_LINE_NUMBERS) if listing.lstrip()[:1].isdigit() else []
     if not numbers or not all(number.isdecimal() and len(number) < 8 for number in numbers):
         return False
     return [int(number) for number in numbers] == list(range(int(numbers[0]), int(numbers[0]) + len(numbers)))

@@ -52,9 +52,12 @@ def extract_in_steps(
 
 
 def from_plain_text(text: str) -> Extracted | Drop:
-    """Take in text that comes without HTML, and mark its lines of code and math."""
+    """Normalize text that comes without HTML, and mark its lines of code and math."""
     if drop := check_lines(text):
         return drop
+    from curation.normalization import normalize_text  # Importing ftfy takes a tenth of a second.
+
+    text = normalize_text(text)
     if not text or text.isspace():
         return Drop("no_text")
     kinds = detect_line_kinds(text)

@@ -92,6 +92,8 @@ class MeasuredOutline:
     """The first block that has the same letters and digits."""
     regions: np.ndarray
     """For each of `REGIONS` and each block: the share of the page outside the smallest such element around it, or 0."""
+    title: str
+    description: str
     summaries: Words
     """The words of the page's title and of its description."""
 
@@ -139,6 +141,8 @@ def measure_page(outline: Outline, title: str, description: str) -> MeasuredOutl
         inline_names=read_names(outline.inline_names),
         copies=first_equal(whole),
         regions=inherit(_mark_regions(*names, _region_table(), element_sizes), parents, owners, 1.0),
+        title=title,
+        description=description,
         summaries=read_texts([title, description])[1],
     )
 

@@ -7,6 +7,7 @@ from curation.document import MATH, PROSE
 from curation.extraction import marks
 from curation.extraction.marks import BREAK, FORMULA, FORMULA_END, LINK, SCRIPT_END, SEAM, VERBATIM, VERBATIM_END
 from curation.extraction.scripts import mark_scripts, scripts_to_tex
+from curation.normalization import normalize_text
 
 # No body may run past the next opener of its kind, which keeps the search linear when nothing is ever closed.
 _TYPED = re.compile(
@@ -26,6 +27,13 @@ _MATHEMATICAL = re.compile(r"[\\^_=<>{+]|^\W*[^\W\d]\w?\W*$|^\w\(\w|^[\d.]+$")
 _FORMULAS = re.compile(f"{FORMULA}[^{FORMULA}{FORMULA_END}]*")
 _COMMONEST_MARKS = (LINK, marks.LINK_END, marks.BOLD, marks.BOLD_END)
 _SEAM = re.compile(f"{SEAM}[{marks.LINK}-{marks.BOLD_END}{SEAM}]*")
+_LAYOUT = f"{marks.LINK}-{marks.BOLD_END}{SEAM}{marks.GAP}{marks.CUT}"
+_GAP = re.compile(f"{marks.GAP}[{_LAYOUT}]*")
+_CUT = re.compile(f" [{marks.GAP}{marks.CUT}](?=[.,)])")
+# Marks and common punctuation make most blocks more than ASCII, and this search costs a tenth of normalizing them.
+_MAY_NEED_NORMALIZING = re.compile(f"[^\t\n -~\xa0‘’“”–—…•©®™°·£€{marks.ALL}]")
+_SPACES = re.compile(r"\s+")
+_PIECE = 100_000
 
 
 def mark_typed_tex(text: str) -> str:
@@ -61,11 +69,12 @@ def write_lines(text: str) -> Iterator[tuple[str, int, int]]:
     if SEAM not in text and SCRIPT_END not in text:
         for mark in _COMMONEST_MARKS:
             text = text.replace(mark, "")
-        text = text.strip()
+        text = text.strip(" \t\n")
     if text.isprintable() and "  " not in text:  # Most blocks need nothing more.
-        yield text, PROSE, 0
+        yield text if text.isascii() else _normalize(text), PROSE, 0
         return
-    text = " ".join(text.split())
+    # Mojibake holds no-break spaces, so its repair comes before they are folded.
+    text = _fold_spaces(_normalize(text))
     if marks.CELL in text:
         cells = [_finish(cell.replace(BREAK, " ")) for cell in text.split(marks.CELL)]
         yield "\t".join(cell for cell, _ in cells).rstrip("\t"), PROSE, sum(count for _, count in cells)
@@ -75,7 +84,21 @@ def write_lines(text: str) -> Iterator[tuple[str, int, int]]:
             yield plain, MATH if marks.DISPLAY in line else PROSE, in_formulas
 
 
+def _normalize(text: str) -> str:
+    return normalize_text(text) if _MAY_NEED_NORMALIZING.search(text) else text
+
+
+def _fold_spaces(text: str) -> str:
+    if len(text) <= _PIECE:
+        return " ".join(text.split())
+    # A list of all its words would take twenty times the memory of the text.
+    folded = "".join(_SPACES.sub(" ", text[start : start + _PIECE]) for start in range(0, len(text), _PIECE))
+    return folded.strip()
+
+
 def _finish(text: str) -> tuple[str, int]:
+    if marks.GAP in text or marks.CUT in text:
+        text = _GAP.sub(_open_gap, _CUT.sub("", text))
     if SEAM in text:
         text = _SEAM.sub(_open_seam, text)
     if SCRIPT_END in text:
@@ -83,6 +106,14 @@ def _finish(text: str) -> tuple[str, int]:
     in_formulas = sum(len(found) - 1 for found in _FORMULAS.findall(text)) if FORMULA in text else 0
     text = marks.unmark(text.replace(FORMULA_END + FORMULA, " "))
     return (re.sub("  +", " ", text) if "  " in text else text).strip(" "), in_formulas
+
+
+def _open_gap(match: re.Match[str]) -> str:
+    left = marks.unmark(match.string[max(match.start() - 8, 0) : match.start()])[-1:]
+    right = match.string[match.end() : match.end() + 1]
+    apart = (left.isalnum() or left in tuple(".,:;!?)%")) and (right.isalnum() or right in tuple("($€£"))
+    is_spaced_script = min(left, right) < "\u2e80" or "\uac00" <= right <= "\ud7a3"
+    return " " * (apart and is_spaced_script) + match[0].replace(marks.GAP, "").replace(marks.CUT, "")
 
 
 def _open_seam(match: re.Match[str]) -> str:

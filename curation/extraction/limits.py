@@ -2,10 +2,13 @@
 
 An HTML5 parser searches its stack of open elements at most tags, so its time grows with the square of the depth, and it
 reopens unclosed formatting elements in every paragraph, so a few kilobytes can become millions of nodes. Neither can be
-interrupted. This scan follows the standard's rules of nesting closely enough to see both coming.
+interrupted. This scan follows the standard's rules of nesting closely enough to see both coming. On its way
+it notes where the style sheets are and counts the `meta` tags, which spares two searches of the whole tree.
 """
 
+import re
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -14,6 +17,8 @@ from curation.document import Drop
 from curation.extraction.settings import ExtractSettings
 
 MAX_ATTRIBUTES = 2_000
+_MOST_STYLE_SHEETS = 256
+_FOR_SOME_MEDIA = re.compile(rb"""\smedia=(?!["']?(?:all|screen)["',>])""")
 
 _VOID, _RAW, _FORMATTING, _BLOCK, _SCOPE, _TABLE_PART, _SELF_ENDING, _SINGLE, _FOREIGN, _LOOSE = (
     1 << bit for bit in range(10)
@@ -52,14 +57,22 @@ _SLOTS = next(size for size in count(len(_KINDS)) if len({number % size for numb
 _KNOWN = np.zeros((2, _SLOTS), np.int64)
 _KNOWN[:, [number % _SLOTS for number in _KINDS]] = list(_KINDS), list(_KINDS.values())
 _TABLE, _DD, _DT, _TD, _TH = map(_number, ("table", "dd", "dt", "td", "th"))
+_STYLE, _META, _ITEMPROP, _NOSCRIPT, _TEMPLATE = map(_number, ("style", "meta", "itemprop", "noscript", "template"))
 _LT, _GT, _SLASH, _BANG, _DASH, _EQUALS, _QUOTE, _APOSTROPHE, _SPACE = b"<>/!-=\"' "
 
 
-def check_limits(page: bytes, settings: ExtractSettings) -> Drop | None:
-    """Say which limit a page in UTF-8 is past, if any."""
+class Scan(NamedTuple):
+    style_sheets: np.ndarray
+    """A row for each `style` element: whether it is only for some media, and the start and the end of its text."""
+    meta_tags: int
+    """How many there are, leaving out those that start with `itemprop`, which stand all over a page."""
+
+
+def scan_page(page: bytes, settings: ExtractSettings) -> Scan | Drop:
+    """Scan a page in UTF-8, or say which limit it is past."""
     if len(page) > settings.max_bytes:
         return Drop("page_too_large", f"{len(page):,} bytes; extract.max_bytes is {settings.max_bytes:,}")
-    elements, depth, attributes = _measure(
+    elements, depth, attributes, meta_tags, styles = _measure(
         np.frombuffer(page, np.uint8), _KNOWN, settings.max_elements, settings.max_depth
     )
     if depth > settings.max_depth:
@@ -68,12 +81,19 @@ def check_limits(page: bytes, settings: ExtractSettings) -> Drop | None:
         return Drop("too_many_elements", f"extract.max_elements is {settings.max_elements:,}")
     if attributes > MAX_ATTRIBUTES:
         return Drop("too_many_attributes", f"one element may have {MAX_ATTRIBUTES:,}")
-    return None
+    styles[:, 0] = [_FOR_SOME_MEDIA.search(page, tag, start) is not None for tag, start, _ in styles.tolist()]
+    return Scan(styles, meta_tags)
 
 
 @njit(cache=True)
-def _measure(page: np.ndarray, known: np.ndarray, max_elements: int, max_depth: int) -> tuple[int, int, int]:
-    """Return the elements, the depth and the most attributes of one element, stopping once past a limit."""
+def _measure(
+    page: np.ndarray, known: np.ndarray, max_elements: int, max_depth: int
+) -> tuple[int, int, int, int, np.ndarray]:
+    """Return the elements, the depth, the most attributes of one element, the `meta` tags and the style sheets.
+
+    It stops once past a limit.
+    """
+    styles, sheets, meta_tags = np.empty((_MOST_STYLE_SHEETS, 3), np.int64), 0, 0
     stack = np.zeros((max_depth + 2, 3), np.int64)  # Each open element's name, kind and the hash of its whole tag.
     unclosed = np.zeros((max_depth + 2, 3), np.int64)  # Name, tag hash and depth of formatting that will be reopened.
     at = depth = deepest = reopened = elements = most_attributes = merged_attributes = 0
@@ -92,19 +112,24 @@ def _measure(page: np.ndarray, known: np.ndarray, max_elements: int, max_depth: 
         foreign_from = foreign_from if foreign_from < depth else -1
         if closing:
             continue
+        meta_tags += name == _META and _read_name(page, start + 1, _EQUALS)[1] != _ITEMPROP
         elements += 1 + (reopened if kind & _BLOCK else 0)
         if kind & _BLOCK:
             foreign_from = -1
         elif kind & _FOREIGN and foreign_from < 0:
             foreign_from = depth
         if kind & _RAW and foreign_from < 0:
-            at = _skip_raw_text(page, at, name)
+            opened, at = at, _skip_raw_text(page, at, name)
+            around = stack[depth - 1, 0] if depth else 0
+            if name == _STYLE and sheets < len(styles) and around != _NOSCRIPT and around != _TEMPLATE:
+                styles[sheets, 0], styles[sheets, 1], styles[sheets, 2] = start, opened, at
+                sheets += 1
         elif not (kind & (_VOID | _SINGLE) or (foreign_from >= 0 and page[at - 2] == _SLASH)):
             stack[depth, 0], stack[depth, 1] = name, kind
             stack[depth, 2] = _hash(page, start, at) ^ name if kind & _FORMATTING else 0
             depth += 1
             deepest = max(deepest, depth + reopened)
-    return elements, deepest, most_attributes
+    return elements, deepest, most_attributes, meta_tags, styles[:sheets]
 
 
 @njit(cache=True)
@@ -170,14 +195,14 @@ def _next_tag(page: np.ndarray, at: int) -> tuple[int, int, bool]:
             continue
         closing = page[at] == _SLASH
         if 97 <= page[at + closing] | 32 <= 122:
-            end, name = _read_name(page, at + closing)
+            end, name = _read_name(page, at + closing, _SLASH)
             return end, name, closing
 
 
 @njit(cache=True)
-def _read_name(page: np.ndarray, at: int) -> tuple[int, int]:
+def _read_name(page: np.ndarray, at: int, ender: int) -> tuple[int, int]:
     name = 0
-    while at < len(page) and page[at] > _SPACE and page[at] != _GT and page[at] != _SLASH:
+    while at < len(page) and page[at] > _SPACE and page[at] != _GT and page[at] != ender:
         name = (name * 131 + (page[at] | 32)) & _MASK
         at += 1
     return at, name
@@ -212,7 +237,7 @@ def _skip_raw_text(page: np.ndarray, at: int, name: int) -> int:
         at = _find(page, at, _LT) + 1
         if at >= len(page):
             return len(page)
-        if page[at] == _SLASH and _read_name(page, at + 1)[1] == name:
+        if page[at] == _SLASH and _read_name(page, at + 1, _SLASH)[1] == name:
             return at
 
 

@@ -13,6 +13,8 @@ _FEWEST_PLAIN_LINES = 2
 _SOURCE_FILE_SHARE = 0.85
 _LONGEST_FORMULA = 60
 _READ_OF_A_LINE = 200
+_PIECE = 1 << 18
+_RUN = re.compile(b"[^%c]{%d,}" % (_PROSE, _FEWEST_PLAIN_LINES))
 
 _START = re.compile(
     r"""(?P<comment>\#(?!\s*include|define|ifn?def|pragma|undef|if\s|endif|else$)|//|/\*|\*/|<!--|--\s|[rb]?(?:\"\"\"|'''))
@@ -47,7 +49,7 @@ _MATHEMATICAL = re.compile(r"[\\^_=<>]|\w\s?\+\s?\w")
 
 def detect_line_kinds(text: str) -> bytes:
     """Return `PROSE`, `CODE` or `MATH` for each line of `text.split("\\n")`."""
-    lines = text.split("\n")
+    lines = _split_lines(text)
     kinds = bytearray([PROSE]) * len(lines)
     evidence = bytearray(map(_weigh_line, lines))
     if "```" in text or "~~~" in text or "$$" in text or "\\[" in text or "\\begin" in text:
@@ -59,6 +61,20 @@ def detect_line_kinds(text: str) -> bytes:
             return bytes([CODE]) * len(lines)
         _mark_runs(evidence, kinds)
     return bytes(kinds)
+
+
+def _split_lines(text: str) -> list[str]:
+    """A string takes 50 bytes besides its text. Only lines that repeat can be much shorter, so those share one."""
+    if len(text) <= _PIECE:
+        return text.split("\n")
+    lines: list[str] = []
+    start = 0
+    while start <= len(text):
+        end = text.find("\n", start + _PIECE) % (len(text) + 1)
+        piece, known = text[start:end].split("\n"), dict[str, str]()
+        lines += map(known.setdefault, piece, piece)
+        start = end + 1
+    return lines
 
 
 def _weigh_line(line: str) -> int:
@@ -136,10 +152,9 @@ def _is_source_file(lines: list[str], evidence: bytearray) -> bool:
 
 
 def _mark_runs(evidence: bytearray, kinds: bytearray) -> None:
-    start = 0
-    for run in evidence.split(bytes([_PROSE])):
+    for found in _RUN.finditer(evidence):
+        run, start = found[0], found.start()
         plain = run.count(_PLAIN)
         if plain >= _FEWEST_PLAIN_LINES and plain * 8 >= run.count(_POSSIBLE):
             first, last = len(run) - len(run.lstrip(bytes([_BLANK]))), len(run.rstrip(bytes([_BLANK])))
             kinds[start + first : start + last] = bytes([CODE]) * (last - first)
-        start += len(run) + 1

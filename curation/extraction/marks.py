@@ -17,14 +17,17 @@ SEAM = "\ufddd"
 """Where two inline elements touch, and a style sheet may have set them apart."""
 CELL = "\ufdde"
 """Between the cells of a table's row."""
+GAP = "\ufddf"
+"""Where a picture or a margin stands between two pieces of text, which are not one word."""
+CUT = "\ufde0"
+"""Where words were left out, which may have had a space before them."""
 
-ALL = "".join(map(chr, range(0xFDD0, 0xFDDF)))
-# Control codes and soft hyphens are no text either, so they leave with the marks.
-_UNSEEN = re.compile(f"[{ALL}\x00-\x08\x0b-\x1f\x7f\xad\u200b\ufeff]+")
+ALL = "".join(map(chr, range(0xFDD0, 0xFDE1)))
+_MARKS = re.compile(f"[{ALL}\r]+")
 
 
 def unmark(text: str) -> str:
-    return text if text.isprintable() else _UNSEEN.sub("", text)
+    return text if text.isprintable() else _MARKS.sub("", text)
 
 
 def formula(tex: str, displayed: bool) -> str:
@@ -32,7 +35,7 @@ def formula(tex: str, displayed: bool) -> str:
     if "%" in tex:  # On one line, a comment would swallow the rest.
         *lines, last = tex.split("\n")
         tex = " ".join([re.sub(r"(?<!\\)%.*", "", line) for line in lines] + [last])
-    tex = " ".join(unmark(tex.replace(BREAK, " ")).split())
+    tex = " ".join(unmark(tex.replace(BREAK, " ").replace("\u200b", "")).split())
     if not tex:
         return ""
     if tex.endswith("\\") and not tex.endswith("\\\\"):

@@ -10,48 +10,103 @@ from w3lib.encoding import html_encoding, html_to_unicode, http_content_type_enc
 
 from curation.document import CODE, Drop
 from curation.extraction.blocks import Outline, read_outline
-from curation.extraction.entry import Extracted, from_plain_text
+from curation.extraction.entry import Extracted, check_lines, from_plain_text
 from curation.extraction.features import MeasuredOutline, measure_page
 from curation.extraction.inline import write_lines
-from curation.extraction.limits import check_limits
+from curation.extraction.limits import Scan, scan_page
+from curation.extraction.linked_data import read_linked_data
 from curation.extraction.model import Model
-from curation.extraction.selection import is_discussion, select_blocks
+from curation.extraction.repeats import find_repeats
+from curation.extraction.selection import select_blocks
 from curation.extraction.settings import ExtractSettings
+from curation.extraction.stylesheet import Stylesheet
+from curation.extraction.teasers import without_teasers
+from curation.extraction.threads import find_replies, is_thread, looks_like_a_forum
+from curation.extraction.unread import find_unread
 from curation.lockstep import Steps
+from curation.normalization import normalize_text
 
 _ROBOTS_NAME = re.compile(r"robots|bot|crawl|spider|slurp|-extended$|-ai$|-user$|externalagent|^tdm-reservation$")
 _DESCRIPTIONS = ("description", "og:description")
+# Blocks are scored against each other, so the rest are scored again once this share of the chosen text is out.
+_MISLEADING_SHARE = 0.3
+_LONGEST_SHELL = 600
 
 
 def extract_with(
     model: Model, html: str | bytes, url: str | None, content_type: str | None, settings: ExtractSettings
 ) -> Steps[Extracted | Drop]:
     source = to_utf8(html, url, content_type)
-    if drop := check_limits(source, settings):
-        return drop
+    scan = scan_page(source, settings)
+    if isinstance(scan, Drop):
+        return scan
     yield None
     tree = parse(source)
-    meta = _read_meta(tree)
+    meta = read_head(tree, scan)
     robots = {name: content for name, content in meta.items() if _ROBOTS_NAME.search(name)}
     if settings.extractor != "fodder":
         return _extract_with_library(source.decode(errors="replace"), url, settings, robots)
-    reading = read_page(tree, meta)
+    reading = read_page(tree, Stylesheet(source, scan.style_sheets), meta)
     del tree  # The reading lets go of it as soon as it can.
     page = yield from reading
-    if page is None:
-        return Drop("no_text")
+    result: Extracted | Drop = Drop("no_text")
+    if page is not None:
+        address = url or meta.get("og:url") or meta.get("<canonical>", "")
+        page, blocks = yield from _choose(model, page, source, address, settings.comments)
+        yield None
+        result = write_blocks(page.outline, blocks, robots)
+    if isinstance(result, Extracted) or result.reason == "no_text":
+        return _prefer_linked_data(result, source, settings, robots)
+    return result
+
+
+def _choose(
+    model: Model, page: MeasuredOutline, source: bytes, url: str, comments: bool
+) -> Steps[tuple[MeasuredOutline, list[int]]]:
+    """Return the blocks of the main content, and the outline that they are numbered in."""
     chances = yield from model.score(page)
     yield None
-    discussion = is_discussion(page, model.lexicon, url or meta.get("og:url", ""))
-    kept = select_blocks(page, chances, discussion, settings.comments)
-    yield None
-    return write_blocks(page.outline, np.flatnonzero(kept).tolist(), robots)
+    thread = is_thread(page, url, source)
+    discussion = thread or looks_like_a_forum(page, model.lexicon)
+    kept = select_blocks(page, chances, discussion, comments)
+    if thread:
+        kept |= find_replies(page, kept)
+    unread = find_unread(page, kept, source)
+    if (
+        unread.any()
+        and not unread.all()
+        and page.sizes[kept & unread].sum() > _MISLEADING_SHARE * page.sizes[kept].sum()
+    ):
+        page = measure_page(page.outline.without(unread.tolist()), page.title, page.description)
+        chances = yield from model.score(page)
+        kept = kept[~unread] | select_blocks(page, chances, discussion, comments)
+        unread = find_unread(page, kept, source)
+    kept &= ~unread
+    kept &= ~find_repeats(page, kept, discussion)
+    return page, np.flatnonzero(kept).tolist()
+
+
+def _prefer_linked_data(
+    result: Extracted | Drop, source: bytes, settings: ExtractSettings, meta: dict[str, str]
+) -> Extracted | Drop:
+    """A page that a script fills in may give search engines its text as JSON-LD."""
+    length = len(result.text) if isinstance(result, Extracted) else 0
+    if length > _LONGEST_SHELL:
+        return result
+    markup = read_linked_data(source).encode(errors="replace")
+    if len(markup) <= 2 * length or isinstance(scan := scan_page(markup, settings), Drop):
+        return result
+    body = parse(markup).body
+    outline = read_outline(body, Stylesheet(markup, scan.style_sheets)) if body is not None else None
+    other = write_blocks(outline, list(range(len(outline.texts))), meta) if outline else result
+    return other if isinstance(other, Extracted) and len(other.text) > 2 * length else result
 
 
 def to_utf8(html: str | bytes, url: str | None, content_type: str | None) -> bytes:
     """Transcode for the parser, by byte order mark, header, markup and content, as a browser does.
 
-    Unlike in a browser, valid UTF-8 outranks the markup: pages in data sets are often saved again with their old tag.
+    Unlike in a browser, UTF-8 outranks the markup, even with a few stray bytes: pages in data sets are often saved
+    again with their old tag, and a footer in Latin-1 does not make the article so.
     """
     if isinstance(html, bytes) and _needs_transcoding(html, url, content_type):
         html = html_to_unicode(content_type, html, url=url)[1]
@@ -61,33 +116,46 @@ def to_utf8(html: str | bytes, url: str | None, content_type: str | None) -> byt
 def _needs_transcoding(html: bytes, url: str | None, content_type: str | None) -> bool:
     if html_encoding(content_type, html, url=url) == "utf-8":
         return False
-    try:
-        return bool(http_content_type_encoding(content_type)) or html.decode().isascii()
-    except UnicodeDecodeError:
-        return True
+    text = html.decode(errors="ignore")
+    valid, stray = len(text) - len(text.encode("ascii", "ignore")), len(html) - len(text.encode())
+    # Text in GBK or Shift JIS has about one character of valid UTF-8, by chance, for each four bytes that are not.
+    return bool(http_content_type_encoding(content_type)) or valid <= stray
 
 
 def parse(source: bytes) -> LexborHTMLParser:
     return LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS)
 
 
-def read_page(tree: LexborHTMLParser, meta: dict[str, str] | None = None) -> Steps[MeasuredOutline | None]:
+def read_page(tree: LexborHTMLParser, sheet: Stylesheet, meta: dict[str, str]) -> Steps[MeasuredOutline | None]:
     yield None
-    outline = read_outline(tree.body) if tree.body is not None else None
+    outline = read_outline(tree.body, sheet) if tree.body is not None else None
     if outline is None:
         return None
-    meta = _read_meta(tree) if meta is None else meta
-    title = tag.text() if (tag := tree.css_first("title")) else meta.get("og:title", "")
+    title = meta.get("<title>", meta.get("og:title", ""))
     description = next((meta[name] for name in _DESCRIPTIONS if meta.get(name)), "")
-    del tree, tag
+    del tree
     yield None
     return measure_page(outline, title[:300], description[:600])
 
 
-def _read_meta(tree: LexborHTMLParser) -> dict[str, str]:
+def read_head(tree: LexborHTMLParser, scan: Scan) -> dict[str, str]:
+    """Return the contents of the `meta` tags by name, with the page's `<title>` and its `<canonical>` address."""
     contents: dict[str, list[str]] = {}
-    for tag in tree.tags("meta"):
-        attributes = tag.attributes
+    tags = []
+    for node in tree.head.iter() if tree.head is not None else ():
+        tag = node.tag
+        if tag == "meta":
+            tags.append(node.attributes)
+        elif tag == "link" and node.attrs.get("rel") == "canonical":
+            contents["<canonical>"] = [node.attrs.get("href") or ""]
+        elif tag == "title":
+            contents.setdefault("<title>", [node.text()])
+    if "<title>" not in contents and (title := tree.css_first("title")):
+        contents["<title>"] = [title.text()]
+    # Where broken markup ends the head early, the parser puts the rest of its tags in the body.
+    if sum("itemprop" not in attributes for attributes in tags) != scan.meta_tags:
+        tags = [node.attributes for node in tree.tags("meta")]
+    for attributes in tags:
         name = attributes.get("name") or attributes.get("http-equiv") or attributes.get("property")
         if name and (content := attributes.get("content")):
             contents.setdefault(name.strip().lower(), []).append(content)
@@ -97,11 +165,12 @@ def _read_meta(tree: LexborHTMLParser) -> dict[str, str]:
 def write_blocks(outline: Outline, blocks: list[int], meta: dict[str, str]) -> Extracted | Drop:
     pieces, kinds = [], bytearray()
     in_code = in_formulas = 0
-    for block in blocks:
-        text = outline.texts[block]
+    for block, text in zip(blocks, without_teasers([outline.texts[block] for block in blocks]), strict=True):
         if outline.tags[outline.owners[block]] == "pre":
             kind = outline.kinds[block]
-            pieces.append(text)
+            if drop := check_lines(text):
+                return drop
+            pieces.append(text if kind == CODE else normalize_text(text))
             kinds += bytes([kind]) * (text.count("\n") + 1)
             in_code += len(text) * (kind == CODE)
             continue
@@ -111,9 +180,11 @@ def write_blocks(outline: Outline, blocks: list[int], meta: dict[str, str]) -> E
                 kinds.append(kind)
                 in_formulas += count
     text = "\n".join(pieces)
-    if not text.strip():
+    if not text or text.isspace():
         return Drop("no_text")
-    return Extracted(text, bytes(kinds), in_code / len(text), min(in_formulas / len(text), 1), meta)
+    return check_lines(text) or Extracted(
+        text, bytes(kinds), in_code / len(text), min(in_formulas / len(text), 1), meta
+    )
 
 
 def _extract_with_library(

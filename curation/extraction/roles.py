@@ -7,10 +7,12 @@ from selectolax.lexbor import LexborNode
 
 from curation.extraction.code import CODE_CLASS
 from curation.extraction.formulas import MATH_CLASS, MATH_TAGS
+from curation.extraction.typography import DROP_CAP_NAME, FRACTION_CLASS, short_texts
 
 # Roles from SKIPPED on need a closer look, which keeps the test for all others to one comparison.
 INLINE, BLOCK, SKIPPED = range(3)
 BREAK, IMAGE, SCRIPT, MATH, PREFORMATTED, CODE, TABLE, CONTAINER, COPY, MENU, PANEL, FALLBACK = range(3, 15)
+STRUCK, DROP_CAP, FRACTION, TIP, NOTICE, STYLED = range(15, 21)
 
 
 def _set_of(names: str) -> frozenset[str]:
@@ -21,7 +23,7 @@ TAG_ROLES: dict[str | None, int] = {
     tag: role
     for role, tags in {
         BLOCK: "address article blockquote body button caption center dd details dialog dir div dl dt fieldset "
-        "figcaption figure form h1 h2 h3 h4 h5 h6 hgroup legend li main menu ol p section summary td "
+        "figcaption figure form h1 h2 h3 h4 h5 h6 hgroup legend li main menu ol p search section summary td "
         "th tr ul",
         SKIPPED: "-comment style svg select datalist textarea iframe video audio canvas template link meta input "
         "source noframes noembed title rt rp map embed wbr col colgroup",
@@ -35,6 +37,7 @@ TAG_ROLES: dict[str | None, int] = {
         MENU: "nav footer",
         PANEL: "aside header",
         FALLBACK: "noscript",
+        STRUCK: "del s strike",
     }.items()
     for tag in tags.split()
 }
@@ -55,31 +58,61 @@ _TECHNICAL_CLASSES = _set_of(
     "tex latex equation arithmatex mjx-chtml syntaxhighlighter fragment programlisting highlight hljs prettyprint "
     "cm-content view-lines crayon-pre geshi verbatim"
 )
-_LISTED_CLASSES = _UNSEEN_CLASSES | _MENU_CLASSES | _PANEL_CLASSES | _TECHNICAL_CLASSES
+_RARER_ROLES = dict.fromkeys(["initial", "initiale", "lettrine", "capitular"], DROP_CAP)
+_RARER_ROLES |= dict.fromkeys(["numerator", "denominator"], FRACTION) | dict.fromkeys(["popup", "popover"], TIP)
+_RARER_ROLES |= dict.fromkeys(["js-disabled", "javascript-disabled", "no-javascript", "no-script"], NOTICE)
+_LISTED_CLASSES = _UNSEEN_CLASSES.union(_MENU_CLASSES, _PANEL_CLASSES, _TECHNICAL_CLASSES, _RARER_ROLES)
+_SPEAKS_OF_SCRIPTS = re.compile(
+    r"java[ -]?s[ck]ript|\bJS\b|s[ck]ript(?:s|ing|e)\b|browser|скрипт|脚本|スクリプト", re.I
+)
+_LONGEST_NOTICE = 300
 _MOST_PROSE_IN_A_MENU = 1000
 _FEWEST_LINKS_IN_A_PANEL = 12
 
 
-def class_role(names: str) -> int:
-    """Return the role that a class attribute gives, or `INLINE` for none."""
-    names = names.lower()
+def class_role(names: str, classes: list[str]) -> int:
+    """Return the role that a class attribute gives, or `INLINE` for none. It comes in lower case, whole and split."""
     # Substring tests are several times faster than the patterns, and few classes pass them.
     if ("menu" in names or "nav" in names) and _MENU_CLASS.search(names):
         return MENU
     if ("copy" in names or "clipboard" in names) and _COPY_CLASS.search(names):
         return COPY
     hinted = "math" in names or "code" in names or "tex-" in names or "katex" in names or "formula" in names
-    if not hinted and _LISTED_CLASSES.isdisjoint(names.split()):
-        return INLINE
+    if not hinted and _LISTED_CLASSES.isdisjoint(classes):
+        return _role_by_part(names)
     if MATH_CLASS.search(names):
         return MATH
-    if not _UNSEEN_CLASSES.isdisjoint(names.split()):
+    if not _UNSEEN_CLASSES.isdisjoint(classes):
         return SKIPPED
-    if not _MENU_CLASSES.isdisjoint(names.split()):
+    if not _MENU_CLASSES.isdisjoint(classes):
         return MENU
-    if not _PANEL_CLASSES.isdisjoint(names.split()):
+    if not _PANEL_CLASSES.isdisjoint(classes):
         return PANEL
-    return CONTAINER if CODE_CLASS.search(names) else INLINE
+    if CODE_CLASS.search(names):
+        return CONTAINER
+    return next((_RARER_ROLES[name] for name in classes if name in _RARER_ROLES), _role_by_part(names))
+
+
+def _role_by_part(names: str) -> int:
+    """Return the role that a part of a class name gives."""
+    if ("drop" in names or "letter" in names) and DROP_CAP_NAME.search(names):
+        return DROP_CAP
+    if "frac" in names and FRACTION_CLASS.search(names):
+        return FRACTION
+    if "no-js" in names or "nojs" in names or "noscript" in names:
+        return NOTICE
+    return TIP if "tip" in names else INLINE
+
+
+def asks_for_scripts(node: LexborNode) -> bool:
+    """Say whether an element for browsers without JavaScript only tells the reader to get it."""
+    text = " ".join("".join(short_texts(node) or ()).split())
+    return 0 < len(text) < _LONGEST_NOTICE * min(len(_SPEAKS_OF_SCRIPTS.findall(text[:2000])), 3)
+
+
+def is_a_stand_in(noscript: LexborNode) -> bool:
+    """Say whether a `noscript` holds a line or two, in place of something that a script would show."""
+    return 0 < sum(len(text.strip()) for text in short_texts(noscript) or ()) < _LONGEST_NOTICE
 
 
 def is_a_second_copy(noscript: LexborNode) -> bool:

@@ -1,4 +1,4 @@
-"""Superscripts and subscripts: exponents and indices become TeX, while ordinals and footnote marks do not."""
+"""Superscripts and subscripts: exponents and indices become TeX; fractions, ordinals and footnote marks do not."""
 
 import re
 
@@ -8,8 +8,15 @@ from curation.extraction.marks import FORMULA, FORMULA_END, LINK, SCRIPT_END, SU
 _INSIDE = f"[^{SUP}{SUB}{SCRIPT_END}]*+"
 _SCRIPT = re.compile(f"([{SUP}{SUB}])({_INSIDE}){SCRIPT_END}")
 _NESTED = re.compile(f"([{SUP}{SUB}]{_INSIDE})((?:[{SUP}{SUB}]{_INSIDE}{SCRIPT_END}{_INSIDE})++){SCRIPT_END}")
-_LAYOUT_MARKS = re.compile(f"[{marks.LINK}-{marks.BOLD_END}{marks.SEAM}]+")
+_LAYOUT_MARKS = re.compile(f"[{marks.LINK}-{marks.BOLD_END}{marks.SEAM}{marks.CUT}]+")
 _LONGEST_SCRIPT = 30
+
+_PART = f"[^{marks.ALL}]{{1,{_LONGEST_SCRIPT}}}"
+_THIN = f"[ {marks.SEAM}]?"
+_FRACTION = re.compile(
+    rf"(?:{SUP}(?P<above>{_PART}){SCRIPT_END}|(?<![\w.])(?P<level>\d{{1,9}})){_THIN}(?P<slash>[/⁄∕]){_THIN}"
+    rf"(?:{SUB}(?P<below>{_PART}){SCRIPT_END}|(?P<plain>\d{{1,9}}))"
+)
 
 _SIGNS = re.compile(r"[^\w+\-−–′'∞∘°]*|TM|SM|MD|MC|\(R\)|\(TM\)")
 _ORDINAL = re.compile(r"st|nd|rd|th|e|er|re|ère|ème|è|me|lle|o|a|os|as|º|ª|ste|de", re.I)
@@ -29,6 +36,8 @@ _EXPRESSION = re.compile(
 
 def mark_scripts(text: str) -> str:
     """Mark each expression that has an exponent or an index as a formula."""
+    if "/" in text or "⁄" in text or "∕" in text:
+        text = _FRACTION.sub(_write_fraction, text)
     text = _NESTED.sub(lambda match: match[1] + scripts_to_tex(match[2]) + SCRIPT_END, text)
     text = _LAYOUT_MARKS.sub("", _SCRIPT.sub(_sort_script, text))
     return _EXPRESSION.sub(_mark_expression, text) if SCRIPT_END in text else text
@@ -36,6 +45,18 @@ def mark_scripts(text: str) -> str:
 
 def scripts_to_tex(text: str) -> str:
     return text.replace(SUP, "^{").replace(SUB, "_{").replace(SCRIPT_END, "}")
+
+
+def _write_fraction(match: re.Match[str]) -> str:
+    """Write a raised part over a lowered one with a slash, and apart from a whole number before it."""
+    above, below = (match["above"] or match["level"]).strip(), (match["below"] or match["plain"]).strip()
+    before = _LAYOUT_MARKS.sub("", match.string[max(match.start() - 8, 0) : match.start()])[-1:]
+    if not match["below"]:
+        is_power = match["slash"] == "/" and _BASE.match(before)
+        if match["level"] or is_power or not above.isdigit():
+            return match[0]
+    parts = (f"({part})" if re.search(r".[-+−×·/ ]", part) else part for part in (above, below))
+    return " " * before.isalnum() + "/".join(parts)
 
 
 def _sort_script(match: re.Match[str]) -> str:

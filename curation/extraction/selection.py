@@ -4,30 +4,18 @@ The model judges blocks one by one. The rules here make whole what a reader woul
 thread, a listing with its text, a section with its heading.
 """
 
-import re
-
 import numpy as np
 
 from curation.extraction import words as w
-from curation.extraction.features import PAGE_TYPES, Lexicon, MeasuredOutline, score_page_types
+from curation.extraction.features import MeasuredOutline
 from curation.extraction.layout import element_sums
 
 _FURNITURE = ("navigation", "footer", "aside", "promotion", "prompt", "overlay", "hidden")
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
-_DISCUSSION_ADDRESS = re.compile(
-    r"forum|thread|discuss|viewtopic|/(?:questions?|issues|pull|comments|t)/|/item\?", re.I
-)
-_FORUM_LIKENESS = 3
 _LOWEST_THRESHOLD = 0.2
 _LARGEST_BLOCK = 1500
 _SHORTEST_ARTICLE = 100
 _SMALL_PAGE, _FEW_BLOCKS = 1200, 25
-
-
-def is_discussion(page: MeasuredOutline, lexicon: Lexicon, url: str) -> bool:
-    """Say whether a page is a thread or a question, whose comments are its content."""
-    likeness = dict(zip(PAGE_TYPES, score_page_types(page, lexicon).tolist(), strict=True))
-    return likeness["forum"] > max(_FORUM_LIKENESS, likeness["article"]) or bool(_DISCUSSION_ADDRESS.search(url[:500]))
 
 
 def select_blocks(page: MeasuredOutline, chances: np.ndarray, discussion: bool, comments: bool) -> np.ndarray:
@@ -52,6 +40,7 @@ def select_blocks(page: MeasuredOutline, chances: np.ndarray, discussion: bool, 
         )
         kept |= _headings_over(page, kept, chances, allowed & unlinked)
         kept &= ~_buttons_of_listings(page)
+    kept &= ~_links_to_other_articles(page, kept)
     if comments:
         kept |= (
             page.lies_in("comments", outside=0.02)
@@ -87,6 +76,15 @@ def _links_around_an_article(page: MeasuredOutline, kept: np.ndarray) -> np.ndar
         return np.zeros_like(kept)
     others = (kept & ~links).cumsum()
     return links & ((others == 0) | (others == others[-1])) & ~page.has_tag(*_HEADINGS, "li")
+
+
+def _links_to_other_articles(page: MeasuredOutline, kept: np.ndarray) -> np.ndarray:
+    """Amid prose, a link whose class calls it a teaser is none of the text. In a list of articles, it is."""
+    links = kept & (page.linked > 0.7)
+    if not links.any():
+        return links
+    is_prose = page.sizes[links].sum() < 0.1 * page.sizes[kept].sum()
+    return links & page.lies_in("promotion", outside=0.9) & is_prose
 
 
 def _simple_page(page: MeasuredOutline, plain: np.ndarray) -> np.ndarray:

@@ -15,7 +15,9 @@ from curation.document import Drop
 from curation.extraction import Extracted, ExtractSettings, extract
 from curation.extraction.features import MeasuredOutline
 from curation.extraction.layout import element_sums
-from curation.extraction.page import parse, read_page, to_utf8, write_blocks
+from curation.extraction.limits import scan_page
+from curation.extraction.page import parse, read_head, read_page, to_utf8, write_blocks
+from curation.extraction.stylesheet import Stylesheet
 from curation.lockstep import run_alone
 from tools.extractor.labels import label_by_snippets, label_by_text, split_words
 
@@ -68,7 +70,11 @@ def read_examples(data: Path) -> list[Example]:
 def make_example(row: Row) -> Example | None:
     """Label a row's blocks. Return None for a page that has nothing to teach."""
     source = to_utf8(row["html"], row["url"], None)
-    page = run_alone(read_page(parse(source)))
+    scan = scan_page(source, ExtractSettings())
+    if isinstance(scan, Drop):
+        return None
+    tree = parse(source)
+    page = run_alone(read_page(tree, Stylesheet(source, scan.style_sheets), read_head(tree, scan)))
     if page is None:
         return None
     blocks = [_text_of(write_blocks(page.outline, [block], {})) for block in range(len(page.sizes))]

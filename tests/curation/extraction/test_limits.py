@@ -1,10 +1,12 @@
+import tracemalloc
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from curation.document import Drop
 from curation.extraction import Extracted, ExtractSettings, extract, marks
-from curation.extraction.limits import check_limits
+from curation.extraction.limits import scan_page
 from curation.extraction.page import parse
 
 
@@ -49,7 +51,7 @@ def test_a_page_that_would_stall_the_parser_is_dropped_by_name(html, reason):
     ids=lambda value: value[:18],
 )
 def test_tags_that_need_no_closing_do_not_count_as_depth(html):
-    assert check_limits(html.encode(), ExtractSettings(max_depth=10)) is None
+    assert not isinstance(scan_page(html.encode(), ExtractSettings(max_depth=10)), Drop)
 
 
 def test_limits_are_exact_and_named():
@@ -76,9 +78,14 @@ def test_a_hundred_thousand_unclosed_delimiters_are_read(piece):
 
 
 TAGS = "p div span a b sup sub pre code table tr td li nav math mi mfrac mtable script svg mjx-container mjx-mi br h1"
+TAGS += " del ins button noscript style blockquote form input"
 CLASSES = "math katex MathJax code highlight line gutter blob-code comment footer copy-btn mjx-cFFFFF footnote"
+CLASSES += " dropcap frac tooltip tooltiptext hidden block flex pullquote cookie-banner no-js"
 PIECES = st.one_of(
     st.sampled_from([form.format(tag) for tag in TAGS.split() for form in ("<{}>", "</{}>", "<{} class id hidden>")]),
+    st.sampled_from(
+        ["<td rowspan=2 colspan=2>", "<img alt=T>", "<style>.line{display:none}a span{display:block}</style>"]
+    ),
     st.builds('<{} class="{}" href=x>'.format, st.sampled_from(TAGS.split()), st.sampled_from(CLASSES.split())),
     st.sampled_from(
         ["$", "$$", "\\(", "\\)", "\\[", "\\]", "\n", " ", "x=1", "2", "²", "&#0;", "<img alt=$ src=tex?>", *marks.ALL]
@@ -111,5 +118,25 @@ def test_the_depth_of_well_formed_markup_is_the_parsers(html):
         return max((1 + depth(child) for child in node.iter()), default=0)
 
     true_depth = depth(parse(html.encode()).body)
-    assert check_limits(html.encode(), ExtractSettings(max_depth=max(true_depth, 1))) is None
-    assert true_depth < 2 or check_limits(html.encode(), ExtractSettings(max_depth=true_depth - 1))
+    assert not isinstance(scan_page(html.encode(), ExtractSettings(max_depth=max(true_depth, 1))), Drop)
+    assert true_depth < 2 or isinstance(scan_page(html.encode(), ExtractSettings(max_depth=true_depth - 1)), Drop)
+
+
+@pytest.mark.parametrize("line_break", ["\n", "\r", "&#10;"])
+def test_a_listing_of_over_a_million_lines_is_dropped_by_name(line_break):
+    assert read("<pre>" + f"a{line_break}" * 1_000_001).reason == "too_many_lines"
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [("<p>" + "ab\n" * 300_000, " ".join(["ab"] * 300_000)), ("abcd<br>" * 30_000, "\n".join(["abcd"] * 30_000))],
+    ids=["lines of source", "line breaks"],
+)
+def test_many_short_lines_take_memory_in_proportion(html, text):
+    read("<p>The model and the kernels are loaded first.")
+    tracemalloc.start()
+    result = read(html)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert result.text == text
+    assert peak < 20 * len(html) + 15_000_000

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
@@ -64,3 +66,13 @@ def test_source_files_are_code_and_web_text_is_prose(shared_data, file, kind, sh
     texts = pq.read_table(shared_data / "labelled" / f"{file}.parquet")["text"].to_pylist()
     found = b"".join(map(detect_line_kinds, texts))
     assert found.count(kind) / len(found) > share
+
+
+def test_a_text_of_many_short_lines_takes_memory_in_proportion():
+    text = "ab\n" * 300_000 + "import os\nimport re\n"
+    tracemalloc.start()
+    kinds = detect_line_kinds(text)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert kinds == bytes([PROSE] * 300_000 + [CODE, CODE, PROSE])
+    assert peak < 20 * len(text)

@@ -20,7 +20,7 @@ def read(html, url=None, content_type=None, **settings):
         ("<p>one<br>two</p><hr>three", "one\ntwo\nthree"),
         ("<ul><li>a<ul><li>b</ul><li>c</ul>", "a\nb\nc"),
         ("<p>un<b>bro</b><i>ken</i>  and\n spaced&nbsp;out</p>", "unbroken and spaced out"),
-        ("<p>Ex&shy;ample \x1b[0m&#1;text</p>", "Example [0mtext"),
+        ("<p>Ex&shy;ample \x1b[0m&#1;text</p>", "Example text"),
         ('<p>seen<span hidden>unseen</span><span class="sr-only">spoken</span></p><script>x</script>', "seen"),
         ('<p><span class="a">Price</span><span class="b">$10</span></p>', "Price $10"),
         ("<p><ruby>漢<rt>kan</rt></ruby>字</p>", "漢字"),
