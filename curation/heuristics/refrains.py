@@ -109,7 +109,7 @@ def _repeats_are_earned(tokens: Tokens, can_be_new: NDArray[np.bool_], is_verse:
     # Before a passage's second appearance, its own words are new too, and must not count.
     new_so_far, unrepeated_so_far = np.cumsum(is_new), np.cumsum(is_new & ~is_repeated)
     last = previous[repeats]
-    between = new_so_far[repeats] - new_so_far[last]
+    between: NDArray[np.int64] = new_so_far[repeats] - new_so_far[last]
     is_second = previous[last] < 0
     between[is_second] = (unrepeated_so_far[repeats] - unrepeated_so_far[last])[is_second]
     distance = repeats - last

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from curation.privacy.cues import REFERENCE, Cue, is_in_link, is_operand
 from curation.privacy.settings import Hit
@@ -121,6 +122,7 @@ def _end_of_international(text: str, match: re.Match[str]) -> int | None:
     return match.end() if grouped and _is_number_of("ZZ", number, _POSSIBLE) else None
 
 
+@lru_cache(maxsize=4096)  # A site gives the same numbers on every page.
 def _is_number_of(region: str, number: str, leniency: int) -> bool:
     from phonenumbers import PhoneNumberMatcher
 

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from array import array
 from bisect import bisect_right
+from functools import cache
 from urllib.parse import unquote
 
 _SPACES_AND_DASHES = r"\u00a0\u2009\u2010-\u2013\u202f\u2212"
@@ -51,8 +52,11 @@ class PlainView:
         done = length = 0
         for match in _DISGUISE.finditer(original):
             before = original[done : match.start()]
-            before = before.removesuffix(" ") if match["sign"] else before
-            piece = before[:-1] + unicodedata.normalize("NFC", before[-1:] + _undo(match))
+            if match.lastgroup is None:
+                piece = before + _plain_character(match[0])
+            else:
+                before = before.removesuffix(" ") if match["sign"] else before
+                piece = before[:-1] + unicodedata.normalize("NFC", before[-1:] + _undo(match))
             view.write(piece)
             done, length = match.end(), length + len(piece)
             if done - length != self._shifts[-1]:
@@ -87,8 +91,11 @@ def _undo(match: re.Match[str]) -> str:
             return match["markdown"]
         case "sign":
             return match["sign"]
-        case "marks":
-            return found
+    return found
+
+
+@cache
+def _plain_character(found: str) -> str:
     if found.isdecimal():
         return str(int(found))
     return _LOOK_ALIKES.get(found, unicodedata.normalize("NFKC", found))
