@@ -4,6 +4,7 @@ import hashlib
 import json
 import subprocess
 import sys
+import unicodedata
 
 import pyarrow.parquet as pq
 import pytest
@@ -85,6 +86,17 @@ def test_every_row_is_scored_in_order(fodder, tmp_path, request, preset):
     assert blank["problem"]
     assert "invalid_json 1" in run.err
     assert (lesson["source"], page["source"]) == ("z.jsonl", "a.html")
+
+
+def test_decomposed_text_scores_as_composed_text(fodder, tmp_path, write_jsonl):
+    text = "Les élèves étudient la géométrie à l'école, où le théorème est démontré après la récréation."
+    rows = write_jsonl(
+        tmp_path / "rows.jsonl", [{"text": unicodedata.normalize(form, text)} for form in ("NFC", "NFD")]
+    )
+    fodder("score", rows, "--output", tmp_path / "scores.parquet", "--config", "fast")
+    composed, decomposed = pq.read_table(tmp_path / "scores.parquet").to_pylist()
+    assert decomposed == composed
+    assert composed["language"] == "fr"
 
 
 def test_an_input_without_text_leaves_the_earlier_scores(fodder, tmp_path):
