@@ -1,10 +1,16 @@
 """What the stages pass to each other."""
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from curation.words import Words
 
 # A text's `line_kinds` are bytes: one of these for each line of `text.split("\n")`.
 PROSE, CODE, MATH = 0, 1, 2
+
+_QUOTED_LENGTH = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +23,7 @@ class Drop:
 
 @dataclass(slots=True)
 class Record:
-    """One candidate from an input file. It has `html`, or `text`, or the `drop` that says why it has neither."""
+    """What a reader found in an input file. It has `html`, or `text`, or the `drop` that says why it has neither."""
 
     position: int
     """Unique within its file, and the same however the file is split."""
@@ -33,18 +39,89 @@ class Record:
     drop: Drop | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Document:
-    """What a filter of your own is given. Its text is cleaned, and not yet redacted."""
+@dataclass
+class Row:
+    """What the engine needs of any kind of record. A column that a stage adds is one more attribute."""
 
-    id: str
-    url: str | None
-    text: str
-    language: str
-    domain: str
-    metadata: str | None
+    id: str = ""
+    _: KW_ONLY
+    drop: Drop | None = None
+    stage: str | None = None
+    """The stage that dropped it."""
+    duplicate_of: str | None = None
+
+    @property
+    def reason(self) -> str | None:
+        return self.drop.reason if self.drop else None
+
+    @property
+    def detail(self) -> str | None:
+        detail = self.drop.detail if self.drop else ""
+        return (f"{detail:.4g}" if isinstance(detail, float) else str(detail)) or None
+
+    def size(self) -> int:
+        """About how many bytes it holds."""
+        return 0
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, column: str) -> Any: ...
+
+        def __setattr__(self, column: str, value: Any) -> None: ...
+
+
+# With slots, a column that a stage uses without naming it is an error, where it would otherwise be a default.
+@dataclass(slots=True)
+class Document(Row):
+    """One record on its way through the stages. docs/output.md describes the columns that are published."""
+
+    url: str | None = None
+    text: str = ""
+    language: str | None = None
+    domain: str | None = None
+    metadata: str | None = None
     """The input row's other fields, as a JSON object."""
-    topic: str | None
-    quality_score: float
-    code_score: float
-    reasoning_score: float
+    topic: str | None = None
+    quality_score: float | None = None
+    code_score: float | None = None
+    reasoning_score: float | None = None
+    _: KW_ONLY
+    date: datetime | None = None
+    source: str | None = None
+    language_score: float | None = None
+    headers: dict[str, str] | None = None
+    html: str | bytes | None = None
+    meta: dict[str, str] | None = None
+    """The page's robots-like meta tags."""
+    is_conversion: bool = False
+    """Whether the text is a crawler's own, as in a WET file, and so still has the page's menus."""
+    line_kinds: bytes = b""
+    words: int = 0
+    values: dict[str, float] = field(default_factory=dict)
+    uncut_text: str = ""
+    """The text before any line was removed."""
+    removed_lines: list[dict[str, Any]] = field(default_factory=list)
+    line_numbers: list[int] | None = None
+    """Where each line of `text` is in `uncut_text`. None while no line has been removed."""
+    keys: bytes | None = None
+    """One row of `curation.dedup.keys.keys_dtype`."""
+    line_keys: bytes | None = None
+    """The 64-bit hashes of its distinct lines."""
+    split: "Words | None" = None
+
+    def size(self) -> int:
+        return sum(len(getattr(self, column, None) or "") for column in ("html", "text", "metadata"))
+
+    def split_words(self) -> "Words":
+        """Neighbouring stages share the result."""
+        if self.split is None or self.split.text != self.text:
+            from curation.words import split_words  # It imports Numba.
+
+            self.split = split_words(self.text)
+        return self.split
+
+    def quote_removed_lines(self, uncut_text: str) -> None:
+        """Give each removed line its start, from the uncut text or a redacted version with the same lines."""
+        lines = uncut_text.split("\n") if self.removed_lines else []
+        removed = sorted(self.removed_lines, key=lambda each: each["line"])
+        self.removed_lines = [each | {"text": lines[each["line"]].strip()[:_QUOTED_LENGTH]} for each in removed]

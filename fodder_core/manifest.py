@@ -1,16 +1,21 @@
 """`manifest.json`: what a curated folder holds. Readers follow it, never a glob."""
 
-import json
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from fodder_core import storage
 from fodder_core.errors import FodderError
 from fodder_core.schema import Domain
+from fodder_core.versioned import read_model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 has absolute paths, no `stages` or `columns`, and no languages or lines in `keys/`."""
 MANIFEST_NAME = "manifest.json"
+_STAGES_OF_VERSION_1 = (
+    *("read", "safety", "extract", "language", "url_dedup", "minhash", "line_dedup"),
+    *("heuristics", "decontamination", "quality", "filters", "pii"),
+)
 
 ShardKind = Literal["corpus", "dropped", "signals", "keys", "superseded", "jsonl"]
 
@@ -53,6 +58,10 @@ class Manifest(BaseModel):
     """The earlier folders that this one was deduplicated against."""
     models: dict[str, str] = {}
     """Each model's role, and the SHA-256 of its content."""
+    stages: list[str] = []
+    """The values that `stage` can have, in the order of the funnel."""
+    columns: dict[str, str] = {}
+    """The columns that the user's own stages and models added, each with its stage."""
     shards: list[Shard] = []
     counts: Counts = Counts()
     warnings: list[str] = []
@@ -65,13 +74,10 @@ def read_manifest(folder: str) -> Manifest:
     path = storage.join(folder, MANIFEST_NAME)
     if not storage.exists(path):
         raise FodderError(f"{folder} has no {MANIFEST_NAME}, so it is not a finished output of `fodder curate`.")
-    try:
-        values = json.loads(storage.read_bytes(path))
-        if values["format_version"] > FORMAT_VERSION:
-            raise FodderError(f"{folder} has format {values['format_version']}, from a newer Fodder. Upgrade Fodder.")
-        return Manifest.model_validate(values)
-    except (ValidationError, ValueError, KeyError, TypeError) as error:
-        raise FodderError(f"{path} is damaged, or is not a manifest of `fodder curate`.") from error
+    manifest = read_model(Manifest, path, FORMAT_VERSION, "manifest")
+    if manifest.format_version == 1:
+        manifest.stages = [name for name in _STAGES_OF_VERSION_1 if name != "filters" or manifest.config.get(name)]
+    return manifest
 
 
 def write_manifest(folder: str, manifest: Manifest) -> None:

@@ -28,11 +28,10 @@ DROPPED = pa.schema(
     [(name, pa.string()) for name in ("id", "url", "source", "stage", "reason", "detail", "duplicate_of")]
 )
 
-STAGES = (
-    *("read", "safety", "extract", "language", "url_dedup", "minhash", "line_dedup"),
-    *("heuristics", "decontamination", "quality", "filters", "pii"),
-)
-"""The values of `stage`, in the order of the funnel."""
+SCORE_PREFIX = "score_"
+"""Marks the scores of further classifiers, among `values` and among the columns."""
+FAST_DOMAIN = "fast_domain"
+"""Among `values`, where the encoder changed the domain: the place in `DOMAINS` of the one whose heuristics applied."""
 
 REMOVED_LINE = pa.struct([("line", pa.int32()), ("reason", pa.string()), ("count", pa.int64()), ("text", pa.string())])
 """`line` is its index in the extracted text. `count` is how often line dedup saw it."""

@@ -1,10 +1,9 @@
 """`summary.json`: the figures of a curate run, whose size doesn't grow with the corpus."""
 
-import json
 from typing import Any
 
 from fodder_core import storage
-from fodder_core.errors import FodderError
+from fodder_core.versioned import read_versioned
 
 SUMMARY_NAME = "summary.json"
 FORMAT_VERSION = 1
@@ -19,11 +18,4 @@ ABOVE = "+"
 
 
 def read_summary(folder: str) -> dict[str, Any]:
-    path = storage.join(folder, SUMMARY_NAME)
-    try:
-        summary = json.loads(storage.read_bytes(path))
-        if summary["format_version"] > FORMAT_VERSION:
-            raise FodderError(f"{folder} was written by a newer Fodder. Upgrade Fodder.")
-    except (ValueError, KeyError, TypeError) as error:
-        raise FodderError(f"{path} is damaged. Run `fodder curate` again to write it anew.") from error
-    return summary
+    return read_versioned(storage.join(folder, SUMMARY_NAME), FORMAT_VERSION, "summary")

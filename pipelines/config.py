@@ -1,40 +1,20 @@
-"""The config of `fodder curate`, and its presets."""
+"""The config of `fodder curate`. Each stage of the preset brings its own section."""
 
 import difflib
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, StringConstraints, create_model, field_validator, model_validator
 
-from classifiers import QualitySettings
-from curation.decontamination import DecontaminationSettings
-from curation.dedup import LineDedupSettings, MinHashSettings, UrlDedupSettings
-from curation.extraction import ExtractSettings
-from curation.heuristics import FINEWEB_HEURISTICS, HeuristicsSettings
-from curation.language import LanguageSettings
-from curation.privacy import PiiSettings
-from curation.reading import InputSettings
-from curation.safety import SafetySettings
 from fodder_core import storage
 from fodder_core.errors import FodderError
 from fodder_core.settings import Settings, build_settings, merge, read_yaml
+from pipelines.own_stages import OwnStage
+from pipelines.presets import LLAMA3, PRESETS
+from pipelines.stages import find_stage
 
-SkippableStage = Literal[
-    "safety", "url_dedup", "minhash", "line_dedup", "heuristics", "decontamination", "quality", "pii"
-]
-
-PRESETS: dict[str, dict[str, Any]] = {
-    "llama3": {},
-    "fast": {"quality": {"encoder": False}},
-    # Penedo et al., arXiv:2406.17557, section 3.
-    "fineweb": {
-        "skip": ["url_dedup", "line_dedup", "quality"],
-        "language": {"keep": ["en"], "min_score": 0.65},
-        "heuristics": FINEWEB_HEURISTICS,
-        "quality": {"encoder": False},
-        "pii": {"sites": {"enabled": False}},
-    },
-}
+_STAGES = [find_stage(name) for name in LLAMA3]
+_SKIPPABLE = [stage.name for stage in _STAGES if stage.can_skip and not stage.part_of]
 
 
 class OutputSettings(Settings):
@@ -46,33 +26,46 @@ class OutputSettings(Settings):
     """Also write the corpus as gzipped JSON Lines, under `jsonl/`."""
 
 
-class CurateConfig(Settings):
-    """All that decides what `fodder curate` writes."""
-
-    skip: tuple[SkippableStage, ...] = ()
-    """The stages to leave out."""
+class _Choices(Settings):
+    skip: tuple[str, ...] = Field((), description=f"The stages to leave out: your own, or `{'`, `'.join(_SKIPPABLE)}`.")
     filters: tuple[str, ...] = ()
     """Filters of your own, each as `FILE.py:FUNCTION` or `MODULE:FUNCTION`. They run after `quality`."""
-    input: InputSettings = InputSettings()
-    safety: SafetySettings = SafetySettings()
-    extract: ExtractSettings = ExtractSettings()
-    language: LanguageSettings = LanguageSettings()
-    url_dedup: UrlDedupSettings = UrlDedupSettings()
-    minhash: MinHashSettings = MinHashSettings()
-    line_dedup: LineDedupSettings = LineDedupSettings()
-    heuristics: HeuristicsSettings = HeuristicsSettings()
-    decontamination: DecontaminationSettings = DecontaminationSettings()
-    quality: QualitySettings = QualitySettings()
-    pii: PiiSettings = PiiSettings()
-    output: OutputSettings = OutputSettings()
+    stages: dict[Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")], OwnStage] = Field(
+        default_factory=dict
+    )
+    """Stages of your own, each under a name of small letters, digits and `_`."""
 
     @field_validator("skip", "filters", mode="before")
     @classmethod
     def _split_commas(cls, value: Any) -> Any:
         return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value or ()
 
-    def runs(self, stage: SkippableStage) -> bool:
-        return stage not in self.skip
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        if taken := self.stages.keys() & {"filters", "kept", "lines", *(stage.name for stage in _STAGES)}:
+            raise ValueError(f'Fodder uses the name "{min(taken)}". Give your stage another.')
+        choices = [*_SKIPPABLE, *self.stages]
+        for name in set(self.skip) - set(choices):
+            nearest = "".join(f' The nearest is "{near}".' for near in difflib.get_close_matches(name, choices, n=1))
+            raise ValueError(f'"{name}" is no stage that can be skipped. Those are {", ".join(choices)}.{nearest}')
+        return self
+
+
+def _sections() -> dict[str, Any]:
+    """In the order of the funnel."""
+    kinds = dict(section for stage in _STAGES for section in stage.sections().values())
+    order = [stage.section or stage.name for stage in _STAGES if stage.can_drop and not stage.part_of]
+    return {name: (kinds[name], kinds[name]()) for name in (*order, *kinds) if name in kinds}
+
+
+class CurateConfig(create_model("Sections", __base__=_Choices, **_sections())):  # type: ignore[misc]
+    """All that decides what `fodder curate` writes."""
+
+    output: OutputSettings = OutputSettings()
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, section: str) -> Any: ...
 
 
 def load_config(

@@ -19,9 +19,10 @@ PROPOSAL = np.dtype([("key", "<u8"), ("order", "<u8"), ("node", "<u8"), ("block"
 EDGE = np.dtype([("key", "<u8"), ("node", "<u8")])
 
 
-def band_rows(bands: np.ndarray, alive: np.ndarray, block: int) -> np.ndarray:
-    rows, numbers = np.nonzero((bands != 0) & alive[:, None])
-    return make_rows(BAND, len(rows), key=bands[rows, numbers], block=block, row=rows)
+def band_rows(bands: np.ndarray, rows: np.ndarray, block: int) -> np.ndarray:
+    """`rows` are the documents' places in their block."""
+    documents, numbers = np.nonzero(bands)
+    return make_rows(BAND, len(documents), key=bands[documents, numbers], block=block, row=rows[documents])
 
 
 def ask_bands(rows: np.ndarray) -> np.ndarray:

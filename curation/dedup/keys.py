@@ -1,5 +1,9 @@
 """All that document dedup needs to know of a document, and the form in which `keys/` stores it."""
 
+import functools
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
 import numpy as np
 import pyarrow as pa
 import xxhash
@@ -7,11 +11,12 @@ import xxhash
 from curation.dedup.minhash import band_keys
 from curation.dedup.settings import MinHashSettings, UrlDedupSettings
 from curation.dedup.urls import normalize_url
-from curation.words import Words
+from curation.document import Document
 
 UNDATED = -(2**62)
 """Older than any date."""
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NO_URL = (0, 0)
 _DIGESTS = ("id", "url", "text")
 
@@ -20,35 +25,36 @@ KEYS_SCHEMA = pa.schema(
         *((name, pa.binary(16)) for name in _DIGESTS),
         ("date", pa.int64()),
         ("length", pa.uint32()),
+        ("is_conversion", pa.bool_()),
         ("bands", pa.list_(pa.uint64())),
     ]
 )
 
 
+@functools.cache
 def keys_dtype(bands: int) -> np.dtype:
     """`id`, `url` and `text` are 128-bit hashes. `date` is in milliseconds."""
     digests = [(name, "<u8", 2) for name in _DIGESTS]
-    return np.dtype([*digests, ("date", "<i8"), ("length", "<u4"), ("bands", "<u8", (bands,))])
+    return np.dtype([*digests, ("date", "<i8"), ("length", "<u4"), ("is_conversion", "?"), ("bands", "<u8", (bands,))])
 
 
-def document_keys(
-    id: str,
-    url: str | None,
-    date: int | None,
-    language: str,
-    words: Words,
-    urls: UrlDedupSettings,
-    minhash: MinHashSettings,
-) -> tuple:
+def document_keys(document: Document, urls: UrlDedupSettings, minhash: MinHashSettings) -> bytes:
     """One row of `keys_dtype`."""
-    return (
-        np.frombuffer(bytes.fromhex(id), "<u8"),
-        _digest(normalize_url(url, urls)) if url and url.strip() else _NO_URL,
-        _digest(words.text),
-        UNDATED if date is None else date,
-        len(words.text),
-        band_keys(words.hashes, language, minhash),
+    row = (
+        np.frombuffer(bytes.fromhex(document.id), "<u8"),
+        _digest(normalize_url(document.url, urls)) if document.url and document.url.strip() else _NO_URL,
+        _digest(document.text),
+        (document.date - _EPOCH) // timedelta(milliseconds=1) if document.date else UNDATED,
+        len(document.text),
+        document.is_conversion,
+        band_keys(document.split_words().hashes, document.language or "", minhash),
     )
+    return np.array(row, keys_dtype(minhash.bands)).tobytes()
+
+
+def join_keys(rows: Sequence[bytes]) -> np.ndarray:
+    bands = (len(rows[0]) - keys_dtype(0).itemsize) // 8 if rows else 1
+    return np.frombuffer(b"".join(rows), keys_dtype(bands))
 
 
 def spell_id(id: np.ndarray) -> str:
@@ -58,16 +64,19 @@ def spell_id(id: np.ndarray) -> str:
 def keys_to_table(keys: np.ndarray) -> pa.Table:
     digests = [pa.array([digest.tobytes() for digest in keys[name]], pa.binary(16)) for name in _DIGESTS]
     bands = pa.FixedSizeListArray.from_arrays(keys["bands"].ravel(), keys["bands"].shape[1])
-    columns = [*digests, keys["date"].copy(), keys["length"].copy(), bands.cast(pa.list_(pa.uint64()))]
-    return pa.table(columns, schema=KEYS_SCHEMA)
+    numbers = [keys[name].copy() for name in ("date", "length", "is_conversion")]
+    return pa.table([*digests, *numbers, bands.cast(pa.list_(pa.uint64()))], schema=KEYS_SCHEMA)
 
 
-def keys_from_table(table: pa.Table, bands: int) -> np.ndarray:
-    keys = np.zeros(len(table), keys_dtype(bands))
+def keys_from_table(table: pa.Table) -> np.ndarray:
+    """Version 1 of a curated folder has no `is_conversion`."""
+    bands = table["bands"].combine_chunks().flatten().to_numpy()
+    keys = np.zeros(len(table), keys_dtype(len(bands) // max(1, len(table))))
     for name in _DIGESTS:
         keys[name] = np.frombuffer(b"".join(table[name].to_pylist()), "<u8").reshape(-1, 2)
-    keys["date"], keys["length"] = table["date"].to_numpy(), table["length"].to_numpy()
-    keys["bands"] = table["bands"].combine_chunks().flatten().to_numpy().reshape(-1, bands)
+    for name in {"date", "length", "is_conversion"} & set(table.column_names):
+        keys[name] = table[name].to_numpy()
+    keys["bands"] = bands.reshape(keys["bands"].shape)
     return keys
 
 

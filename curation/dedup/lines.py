@@ -6,29 +6,34 @@ from collections.abc import Container, Sequence
 import numpy as np
 import xxhash
 
-from curation.dedup.groups import make_rows
+from curation.dedup.groups import make_rows, scramble
 from curation.dedup.settings import LineDedupSettings
 from curation.document import PROSE
 
 LINE_COUNT = np.dtype([("key", "<u8"), ("block", "<u4"), ("count", "<u4")])
 
 
-def line_keys(text: str, line_kinds: bytes, language: str, documents: int, settings: LineDedupSettings) -> list[int]:
-    """A key for each line, which only the same line in the same bucket has. Blank, code and math lines get 0.
+def hash_lines(text: str, line_kinds: bytes, language: str) -> np.ndarray:
+    """A hash of each line, which only the same line in the same language has. Blank, code and math lines get 0."""
+    seed = xxhash.xxh3_64_intdigest(language.encode())
+    lines = zip(map(str.strip, text.split("\n")), line_kinds, strict=True)
+    hashes = (xxhash.xxh3_64_intdigest(line.encode(), seed) if kind == PROSE and line else 0 for line, kind in lines)
+    return np.fromiter(hashes, "<u8", len(line_kinds))
+
+
+def in_bucket(hashes: np.ndarray, text_hash: int, documents: int, settings: LineDedupSettings) -> np.ndarray:
+    """Keys that only the same line in the same bucket has.
 
     `documents` is how many the language has. A hash of the text picks the bucket, so the order of files can't.
     """
-    encoded = text.encode()
-    bucket = xxhash.xxh3_64_intdigest(encoded) % max(1, math.ceil(documents / settings.bucket_documents))
-    seed = xxhash.xxh3_64_intdigest(language.encode(), bucket)
-    return [
-        xxhash.xxh3_64_intdigest(line.encode(), seed) if kind == PROSE and line else 0
-        for line, kind in zip(map(str.strip, text.split("\n")), line_kinds, strict=True)
-    ]
+    bucket = text_hash % math.ceil(documents / settings.bucket_documents)
+    return np.where(hashes != 0, hashes ^ scramble(np.array([bucket], np.uint64)), hashes) if bucket else hashes
 
 
-def ask_lines(keys: Sequence[int], block: int) -> np.ndarray:
-    distinct, counts = np.unique(np.array(keys, np.uint64), return_counts=True)
+def ask_lines(documents: Sequence[np.ndarray], block: int) -> np.ndarray:
+    """From each document's keys. A line counts once in a document, or a play would lose its speakers."""
+    keys = np.concatenate([np.zeros(0, np.uint64), *map(np.unique, documents)])
+    distinct, counts = np.unique(keys, return_counts=True)
     return make_rows(LINE_COUNT, len(distinct), key=distinct, block=block, count=counts)[distinct != 0]
 
 

@@ -1,11 +1,14 @@
 """The settings of the three dedup stages."""
 
-from pydantic import Field
+from typing import Any
+
+from pydantic import Field, model_validator
 
 from fodder_core.settings import Settings
 
 _TRACKING = "utm_* fbclid gclid gclsrc dclid gbraid wbraid msclkid yclid twclid ttclid igshid mc_cid mc_eid _ga _gl"
 _SESSIONS = "_hsenc _hsmi mkt_tok srsltid phpsessid jsessionid"
+_HASHES = 112
 
 
 class UrlDedupSettings(Settings):
@@ -24,14 +27,30 @@ class MinHashSettings(Settings):
     """Two documents match if all the hashes of any one band agree."""
     band_size: int = Field(8, ge=1, le=64)
     """Hashes in a band."""
+    threshold: float | None = None
+    """In place of `bands` and `band_size`: the Jaccard similarity to aim at. It is stored as those two."""
     max_edges_in_memory: int = Field(50_000_000, ge=1)
     """The most matches that one task joins into clusters, at about 150 bytes each. More are first thinned in rounds."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _choose_bands(cls, values: Any) -> Any:
+        if not isinstance(values, dict) or (threshold := values.get("threshold")) is None:
+            return values
+        if values.keys() & {"bands", "band_size"}:
+            raise ValueError("set `threshold`, or `bands` and `band_size`, but not both")
+        if not isinstance(threshold, float) or not 0.1 <= threshold <= 0.95:
+            raise ValueError("its threshold must be from 0.1 to 0.95")
+        from datasketch import MinHashLSH  # It imports SciPy.
+
+        index = MinHashLSH(threshold, _HASHES)
+        return values | {"threshold": None, "bands": index.b, "band_size": index.r}
 
 
 class LineDedupSettings(Settings):
     """Remove lines that many documents share, such as menus and cookie notices."""
 
     max_count: int = Field(6, ge=1)
-    """A line seen more often than this in a bucket is removed everywhere in the bucket."""
+    """A line that more documents of a bucket hold than this is removed from all of them."""
     bucket_documents: int = Field(30_000_000, ge=1)
     """The most documents of one language that a bucket holds on average."""

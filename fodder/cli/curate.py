@@ -2,12 +2,13 @@
 
 import atexit
 import gc
+import os
 import sys
 from typing import Annotated
 
 import typer
 
-from fodder.cli.running import RunnerName, Workers, show_progress, split_beam_options
+from fodder.cli.running import Replace, RunnerName, Work, Workers, show_progress, split_beam_options
 
 app = typer.Typer()
 
@@ -36,6 +37,8 @@ def curate(
     languages: Annotated[list[str] | None, _option("Keep only these languages.", "CODE,...")] = None,
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Read only the first N records.")] = None,
     against: Annotated[list[str] | None, _option("Also deduplicate against an earlier output.", "DIR")] = None,
+    work: Work = None,
+    replace: Replace = False,
     workers: Workers = None,
     runner: RunnerName = "local",
     estimate: Annotated[bool, typer.Option("--estimate", help="Write nothing; size the run from a sample.")] = False,
@@ -56,6 +59,7 @@ def curate(
     from fodder.cli.funnel import print_estimate, print_funnel
     from fodder.reports.folders import reporting
     from pipelines.curate import curate
+    from pipelines.engine.workspace import work_folder
     from pipelines.runners import Execution
 
     if estimate or not output:
@@ -67,5 +71,15 @@ def curate(
         return
     execution = Execution(runner=runner, workers=workers, beam_options=beam_options)
     with reporting(output), show_progress() as watcher:
-        curate(inputs, output, settings, limit=limit, against=against or (), execution=execution, watcher=watcher)
-    print_funnel(output)
+        manifest = curate(
+            inputs,
+            output,
+            settings,
+            limit=limit,
+            against=against or (),
+            work=work,
+            replace=replace,
+            execution=execution,
+            watcher=watcher,
+        )
+    print_funnel(os.path.expanduser(output), manifest, work_folder(output, work))

@@ -9,7 +9,7 @@ from rich.table import Column, Table
 from fodder.cli.terminal import console, printable, warn
 from fodder.reports.folders import REPORT_NAME
 from fodder_core import storage
-from fodder_core.manifest import read_manifest
+from fodder_core.manifest import Manifest
 from fodder_core.schema import DOMAINS
 from fodder_core.summary import read_summary
 from pipelines.curate.funnel import funnel_steps
@@ -20,13 +20,12 @@ if TYPE_CHECKING:
 _REASONS_SHOWN = 3
 
 
-def print_funnel(folder: str) -> None:
-    manifest = read_manifest(folder)
+def print_funnel(folder: str, manifest: Manifest, work: str) -> None:
     table = Table("Stage", Column("In", justify="right"), Column("Out", justify="right"), "Top reasons", box=box.SIMPLE)
-    for step in funnel_steps(read_summary(folder)):
+    for step in funnel_steps(read_summary(folder), manifest.stages):
         if step.stage in manifest.config["skip"]:
             table.add_row(step.stage, "", "", "skipped", style="dim")
-        elif step.stage != "filters" or manifest.config["filters"]:
+        else:
             reasons = [f"{reason}\N{NO-BREAK SPACE}{n:,}" for reason, n in step.reasons.most_common(_REASONS_SHOWN)]
             table.add_row(step.stage, f"{step.entered:,}", f"{step.left:,}", printable(", ".join(reasons)))
     console.print(table, soft_wrap=False)
@@ -40,6 +39,10 @@ def print_funnel(folder: str) -> None:
     )
     console.print(f"Corpus: {printable(storage.redact(storage.join(folder, 'corpus')))}")
     console.print(f"Report: {printable(storage.redact(storage.join(folder, REPORT_NAME)))}")
+    size = decimal(sum(file.size for file in storage.list_files(work)))
+    console.print(
+        f"Work: {printable(storage.redact(work))} ({size}). It holds unredacted text, and only speeds up a rerun."
+    )
 
 
 def print_estimate(estimate: "Estimate") -> None:

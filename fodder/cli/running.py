@@ -13,6 +13,13 @@ from pipelines.progress import Watcher
 
 Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Worker processes. By default, one a core.")]
 RunnerName = Annotated[Literal["local", "flink", "dataflow"], typer.Option(help="Where the jobs run.")]
+Work = Annotated[
+    str | None,
+    typer.Option(metavar="DIR", help="Where a rerun finds its work. By default, OUTPUT.work, which is private."),
+]
+Replace = Annotated[
+    bool, typer.Option("--replace", help="Replace a finished output even if some of its input is lost.")
+]
 
 _SECONDS_BETWEEN_LINES = 30
 

@@ -1,9 +1,9 @@
 """What `fodder explain` prints."""
 
+from curation.document import Document
 from fodder.cli.terminal import console, printable
-from fodder.reports.records import Signals
 from fodder.reports.stories import Story
-from pipelines.thresholds import Limit
+from pipelines.engine import Limit
 
 _STYLES = {"passed": None, "dropped": "bold red", "skipped": "dim"}
 
@@ -45,11 +45,11 @@ def _say(line: str, style: str | None = None) -> None:
     console.print(printable(line).replace("\n", "\\n"), style=style)
 
 
-def _identity(record: Signals) -> str:
+def _identity(record: Document) -> str:
     return f"id {record.id}" + (f", dated {record.date:%Y-%m-%d %H:%M:%S}" if record.date else "")
 
 
-def _fate(record: Signals) -> str:
+def _fate(record: Document) -> str:
     return f"dropped by {record.stage} as {record.reason}" if record.stage else f"kept in the {record.domain} domain"
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from fodder.reports.histograms import read_histograms
 from fodder.reports.page import render
 from fodder_core.manifest import read_manifest
-from fodder_core.schema import DOMAINS, STAGES
+from fodder_core.schema import DOMAINS
 from fodder_core.summary import KEPT, LINES, UNKNOWN, read_summary
 
 _LANGUAGES_SHOWN, _INPUTS_SHOWN = 15, 30
@@ -43,13 +43,10 @@ class Group:
 
     @property
     def dropped(self) -> "Group":
-        return self.ending_at(*STAGES)
+        return Group([fate for fate in self.fates if fate.stage != KEPT])
 
     def ending_at(self, *stages: str) -> "Group":
         return Group([fate for fate in self.fates if fate.stage in stages])
-
-    def reaching(self, stage: str) -> "Group":
-        return self.ending_at(*STAGES[STAGES.index(stage) :], KEPT)
 
     def by(self, column: str) -> list[tuple[str, "Group"]]:
         """The largest first. Records that never got a language or a domain are left out."""
@@ -63,7 +60,7 @@ class Group:
 
 def draw(folder: str) -> str:
     manifest, summary = read_manifest(folder), read_summary(folder)
-    funnel, config = Group(list(_fates(summary))), manifest.config
+    funnel = Group(list(_fates(summary)))
     languages = funnel.by("language")
     if len(languages) > _LANGUAGES_SHOWN + 1:
         rest = languages[_LANGUAGES_SHOWN:]
@@ -78,7 +75,7 @@ def draw(folder: str) -> str:
         manifest=manifest,
         summary=summary,
         funnel=funnel,
-        stages=[stage for stage in STAGES if stage != "filters" or config["filters"]],
+        stages=manifest.stages,
         languages=languages,
         histograms=read_histograms(summary),
         samples=summary.get("samples", {}),

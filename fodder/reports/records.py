@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
@@ -11,38 +9,16 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pydantic import ValidationError
 
+from curation.document import Document
 from fodder.reports.urls import REMARKS, UrlMatcher
 from fodder_core import storage
 from fodder_core.errors import FodderError
 from fodder_core.manifest import read_manifest
 from pipelines.config import CurateConfig
+from pipelines.engine.columns import to_rows
 
 _BATCH_ROWS = 4096
 _ID = re.compile(r"[0-9a-f]{8,32}")
-
-
-@dataclass(slots=True)
-class Signals:
-    """A row of `signals/`."""
-
-    id: str
-    url: str | None
-    date: datetime | None
-    source: str
-    language: str | None
-    language_score: float | None
-    topic: str | None
-    quality_score: float | None
-    code_score: float | None
-    reasoning_score: float | None
-    stage: str | None
-    reason: str | None
-    detail: str | None
-    duplicate_of: str | None
-    domain: str | None
-    words: int
-    values: dict[str, float]
-    removed_lines: list[dict[str, Any]]
 
 
 class CuratedFolder:
@@ -54,7 +30,7 @@ class CuratedFolder:
         except ValidationError as error:
             raise FodderError(f"The config in {address} is not one that this Fodder knows. Upgrade Fodder.") from error
 
-    def find(self, wanted: str) -> tuple[list[Signals], str | None]:
+    def find(self, wanted: str) -> tuple[list[Document], str | None]:
         """The records with this URL or id, and a remark if they match it only loosely."""
         if _ID.fullmatch(start := wanted.lower()) and (
             found := list(self._scan("id", lambda ids: pc.starts_with(ids, start)))
@@ -66,10 +42,10 @@ class CuratedFolder:
         best = min(grades, default=0)
         return [record for record, grade in zip(records, grades, strict=True) if grade == best], REMARKS[best]
 
-    def with_ids(self, ids: Collection[str]) -> Iterator[Signals]:
+    def with_ids(self, ids: Collection[str]) -> Iterator[Document]:
         return self._scan("id", lambda column: pc.is_in(column, pa.array(ids, pa.string())))
 
-    def _scan(self, column: str, select: Callable[[pa.Array], pa.Array]) -> Iterator[Signals]:
+    def _scan(self, column: str, select: Callable[[pa.Array], pa.Array]) -> Iterator[Document]:
         for shard in self.manifest.shards_of("signals"):
             path = storage.join(self.address, shard.path)
             try:
@@ -79,15 +55,18 @@ class CuratedFolder:
                 raise FodderError(f"{storage.redact(path)} is damaged. Restore it, or curate again.") from error
 
 
-def _read_selected(file: pq.ParquetFile, column: str, select: Callable[[pa.Array], pa.Array]) -> Iterator[Signals]:
+def _read_selected(file: pq.ParquetFile, column: str, select: Callable[[pa.Array], pa.Array]) -> Iterator[Document]:
     """The other columns are read only in row groups that hold a match."""
     for group in range(file.num_row_groups):
         keys = file.iter_batches(_BATCH_ROWS, [group], [column], use_threads=False)
         if any(select(batch[column]).true_count for batch in keys):
             for batch in file.iter_batches(_BATCH_ROWS, [group], use_threads=False):
-                for row in batch.filter(select(batch[column])).to_pylist():
-                    values = {name: _as_measured(value) for name, value in row.pop("values")}
-                    yield Signals(**{name: _as_measured(value) for name, value in row.items()}, values=values)
+                table = pa.Table.from_batches([batch.filter(select(batch[column]))])
+                for record in to_rows(table, Document):
+                    record.values = {name: _as_measured(value) for name, value in record.values.items()}
+                    for name in (field.name for field in table.schema if field.type == pa.float32()):
+                        setattr(record, name, _as_measured(getattr(record, name)))
+                    yield record
 
 
 def _as_measured(value: Any) -> Any:

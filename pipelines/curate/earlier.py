@@ -1,23 +1,24 @@
 """`--against`: the keys of earlier curated folders, as blocks that take part in dedup and are never published."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 
 from fodder_core import storage
 from fodder_core.errors import FodderError
 from fodder_core.manifest import Manifest, read_manifest
 from pipelines.config import CurateConfig
-from pipelines.curate.blocks import Block
-from pipelines.curate.planning import absolute
+from pipelines.engine.planning import ReadTask
+from pipelines.engine.workspace import resolve_folder
 
 # Keys made under other values of these settings match nothing.
 _KEY_SETTINGS = {"minhash": ("shingle_words", "bands", "band_size"), "url_dedup": ("tracking_parameters",)}
 
 
-def find_earlier_blocks(folders: Sequence[str], output: str, config: CurateConfig) -> list[Block]:
-    """Each is named by its checksum. Their indexes are still to be given."""
-    blocks: dict[str, Block] = {}
-    for folder in (absolute(str(folder)).rstrip("/") for folder in folders):
-        if folder == absolute(output).rstrip("/"):
+def plan_earlier(folders: Sequence[str], output: str, config: CurateConfig) -> list[ReadTask]:
+    """A task for each shard of keys, named by its checksum."""
+    tasks: dict[str, ReadTask] = {}
+    for folder in map(resolve_folder, folders):
+        if folder == resolve_folder(output):
             raise FodderError(f"--against names the output folder {folder}. Give the new crawl a folder of its own.")
         manifest = read_manifest(folder)
         _check_settings(folder, manifest, config)
@@ -26,8 +27,26 @@ def find_earlier_blocks(folders: Sequence[str], output: str, config: CurateConfi
             path = storage.join(folder, shard.path)
             if present.get(path) != shard.bytes:
                 raise FodderError(f"{path} is missing or has changed. Restore it, or curate {folder} again.")
-            blocks[shard.sha256] = Block(0, f"earlier-{shard.sha256[:20]}", shard.rows, earlier_keys=path)
-    return [blocks[checksum] for checksum in sorted(blocks)]
+            tasks[shard.sha256] = ReadTask(f"earlier-{shard.sha256[:20]}", 1, earlier=path)
+    return [tasks[checksum] for checksum in sorted(tasks)]
+
+
+def warn_of_earlier(folders: Sequence[str], config: CurateConfig) -> Iterator[str]:
+    for folder in map(resolve_folder, folders):
+        manifest = read_manifest(folder)
+        if "line_dedup" not in config.skip and (
+            manifest.format_version == 1 or "line_dedup" in manifest.config["skip"]
+        ):
+            yield f"{storage.name(folder)} holds no line keys, so its lines were not counted. Curate it again."
+
+
+def address_from(output: str, earlier: str) -> str:
+    """For the manifest: the way from the folder that holds the output, or a mere name if the two share no folder."""
+    output, earlier = resolve_folder(output), resolve_folder(earlier)
+    if not storage.is_local(earlier):
+        return storage.redact(earlier)
+    is_near = storage.is_local(output) and os.path.commonpath([output, earlier]) != "/"
+    return os.path.relpath(earlier, os.path.dirname(output)) if is_near else storage.name(earlier)
 
 
 def _check_settings(folder: str, manifest: Manifest, config: CurateConfig) -> None:

@@ -1,29 +1,28 @@
 """`--estimate`: the real pipeline on a sample, scaled up by the input's size."""
 
-import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from curation.dedup import clusters, elections
+from curation.reading import sample_splits
 from fodder_core import storage
-from pipelines.assets import Assets
+from fodder_core.errors import FodderError
+from fodder_core.summary import KEPT
 from pipelines.config import CurateConfig
-from pipelines.curate import findings, steps
-from pipelines.curate.funnel import funnel_steps, total
-from pipelines.curate.jobs import run_jobs
-from pipelines.curate.planning import find_files, plan_sample
-from pipelines.curate.resources import resolve
-from pipelines.curate.summary import KEPT
+from pipelines.curate import findings
+from pipelines.curate.funnel import total
+from pipelines.curate.inputs import find_files
+from pipelines.curate.run import prepare_stages, refine
+from pipelines.engine.planning import ReadTask
+from pipelines.engine.run import read_blocks
+from pipelines.engine.steps import plan_reading
+from pipelines.engine.tally import merge_tallies
+from pipelines.engine.workspace import open_workspace
 from pipelines.progress import Watcher
 from pipelines.runners import Execution, open_runner
-from pipelines.tally import Tally, merge_tallies
-from pipelines.workspace import open_workspace
 
 _SAMPLE_RECORDS = 1000
 _WARM_UP_SHARE = 10
-# Staged models and each language's table of word counts are as large for a sample as for a crawl.
-_FIXED_SIZE = re.compile(r"/asset-|/tokens-[^/]+\.npz$")
 
 
 @dataclass(frozen=True)
@@ -43,39 +42,39 @@ class Estimate:
 def estimate_run(
     inputs: Sequence[str], config: CurateConfig, sample: int | None = None, watcher: Watcher | None = None
 ) -> Estimate:
-    files, resolved, sample = find_files(inputs), resolve(config), sample or _SAMPLE_RECORDS
+    files, sample = find_files(inputs), sample or _SAMPLE_RECORDS
+    splits = [split for split, _ in sample_splits(files, config.input, sample)]
+    if not splits:
+        raise FodderError("The input holds no record, so there is nothing to estimate.")
     # A first, small run loads the models, which a real run pays for only once.
-    for records in (max(1, sample // _WARM_UP_SHARE), sample):
+    for chosen in (splits[::_WARM_UP_SHARE], splits):
+        stages = prepare_stages(config)
         with (
             tempfile.TemporaryDirectory(prefix="fodder-") as folder,
-            open_workspace(folder, "curate") as workspace,
-            open_runner(Execution(workers=1), watcher=watcher if records == sample else None) as runner,
+            open_workspace(f"{folder}/output", "curate") as workspace,
+            open_runner(Execution(workers=1), watcher=watcher if chosen is splits else None) as runner,
         ):
-            ingest = steps.plan_ingest(workspace, config, resolved.stage(Assets(workspace, runner.is_local)))
-            counts, shards, summary = run_jobs(runner, workspace, ingest, plan_sample(files, config.input, records), [])
-            work = sum(file.size for file in storage.list_files(workspace.work) if not _FIXED_SIZE.search(file.path))
-    findings.check_usable(counts)
-    read, input_bytes = merge_tallies(counts.values()), sum(file.size for file in files)
+            reading = plan_reading(workspace, stages, runner.is_local)
+            task = ReadTask("sample", sum(split.size for split in chosen), splits=chosen)
+            blocks, counted = read_blocks(runner, reading, [task])
+            shards, summary = refine(runner, workspace, reading, stages, blocks, config, workspace.output)
+            # Models and tables of word counts are as large for a sample as for a crawl. Only blocks' files grow.
+            work = sum(
+                file.size for file in storage.list_files(workspace.work) if "/sample" in file.path[len(folder) :]
+            )
+    findings.check_usable(counted["inputs"])
+    read, input_bytes = merge_tallies(counted["inputs"].values()), sum(file.size for file in files)
     scale = input_bytes / max(1, read["bytes_read"])
     kept, output = summary["funnel"].get(KEPT, {}), sum(shard.bytes for shard in shards)
     return Estimate(
         sampled=read["records"],
         input_bytes=input_bytes,
         records=round(scale * read["records"]),
-        cpu_hours=scale * sum(summary["cpu"].values()) / 3600,
-        shuffle_bytes=round(scale * _shuffle_bytes(summary, config)),
-        work_bytes=round(scale * (work + output)),  # The output is in work/ once more, until it is published.
+        cpu_hours=scale * sum([*counted["cpu"].values(), *summary["cpu"].values()]) / 3600,
+        shuffle_bytes=round(scale * summary.get("shuffle_bytes", 0)),
+        work_bytes=round(scale * work),
         output_bytes=round(scale * output),
         corpus_bytes=round(scale * sum(shard.bytes for shard in shards if shard.kind == "corpus")),
         kept=round(scale * total(kept)),
         words=round(scale * total(kept, "words")),
     )
-
-
-def _shuffle_bytes(summary: Tally, config: CurateConfig) -> int:
-    """The questions of every dedup step. Answers go only to duplicates, and are left out."""
-    entered = {step.stage: step.entered for step in funnel_steps(summary)}
-    ballot = elections.BALLOT.itemsize
-    minhash = 2 * ballot + config.minhash.bands * clusters.BAND.itemsize + clusters.PROPOSAL.itemsize
-    by_url = entered["url_dedup"] * ballot * config.runs("url_dedup")
-    return by_url + entered["minhash"] * minhash * config.runs("minhash") + summary.get("census_bytes", 0)

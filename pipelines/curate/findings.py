@@ -1,17 +1,17 @@
 """What a run must tell its user: the faults that end it, and the warnings."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from curation.reading import DAMAGE_REASONS, InputSettings
-from fodder_core.errors import FodderError
+from fodder_core.errors import FodderError, name_some
+from fodder_core.summary import KEPT, UNKNOWN
 from pipelines.config import CurateConfig
 from pipelines.curate.funnel import funnel_steps, total
-from pipelines.curate.summary import KEPT, UNKNOWN
-from pipelines.tally import Tally
+from pipelines.engine.tally import Tally
+from pipelines.stage_list import funnel_stages
 
 _FEW_DAMAGED = 5  # In a handful of records, one bad line is a large share and no sign of a bad input.
-_NAMED = 8
 _NEARLY_ALL, _ENOUGH_TO_TELL = 0.9, 20
 
 
@@ -22,38 +22,29 @@ def check_damage(inputs: Tally, settings: InputSettings) -> None:
     if damaged > max(tolerated, settings.max_damaged_share * records):
         raise FodderError(
             f"{damaged:,} of {records:,} records are damaged, more than input.max_damaged_share "
-            f"({settings.max_damaged_share:g}) allows: {_listed(_damaged_files(inputs))}. "
+            f"({settings.max_damaged_share:g}) allows: {name_some(_damaged_files(inputs))}. "
             "Mend or leave out these files, or keep their good records with --set input.max_damaged_share=1"
         )
 
 
 def check_usable(inputs: Tally) -> None:
     if not any(counts.get("usable") for counts in inputs.values()):
-        raise FodderError(f"The read stage found no usable record in the input: {_listed(_barren_files(inputs))}.")
-
-
-def warn_of_config(config: CurateConfig) -> Iterator[str]:
-    if config.runs("safety") and not config.safety.block_lists:
-        yield "No block list is set (safety.block_lists), so no site was blocked by name."
-    if config.runs("decontamination") and not config.decontamination.benchmarks:
-        yield "No --benchmarks were given, so nothing was decontaminated."
+        raise FodderError(f"The read stage found no usable record in the input: {name_some(_barren_files(inputs))}.")
 
 
 def warn_of_results(inputs: Tally, summary: Tally, config: CurateConfig) -> Iterator[str]:
     if damaged := list(_damaged_files(inputs)):
-        yield f"Damaged records were dropped from {_listed(damaged)}."
+        yield f"Damaged records were dropped from {name_some(damaged)}."
     if barren := list(_barren_files(inputs)):
-        yield f"The read stage found no usable record in {_listed(barren)}."
-    if small := sorted(summary.get("no_reference", {})):
-        yield f"The KL divergence rule stood down for {_listed(small)}: the corpus has too few words there."
-    for step in funnel_steps(summary):
+        yield f"The read stage found no usable record in {name_some(barren)}."
+    for step in funnel_steps(summary, funnel_stages(config)):
         reason = next(iter(step.reasons.most_common(1)), ("",))[0]
         if step.entered and not step.left:
             yield f"The corpus is empty: the {step.stage} stage dropped every document left, most as {reason}."
         elif step.entered >= _ENOUGH_TO_TELL and step.reasons.total() >= _NEARLY_ALL * step.entered:
             yield f"The {step.stage} stage dropped {1 - step.left / step.entered:.0%} of its input, most as {reason}."
     if vanished := _vanished_languages(summary.get("funnel", {}), config):
-        yield f"No document was kept in {_listed(vanished)}."
+        yield f"No document was kept in {name_some(vanished)}."
 
 
 def _vanished_languages(funnel: Tally, config: CurateConfig) -> list[str]:
@@ -82,8 +73,3 @@ def _barren_files(inputs: Tally) -> Iterator[str]:
 
 def _counted(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in sorted(counts.items()) if count)
-
-
-def _listed(names: Iterable[str]) -> str:
-    names = list(names)
-    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")

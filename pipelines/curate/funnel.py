@@ -1,10 +1,10 @@
 """How many documents went into each stage, how many came out, and why."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fodder_core.schema import STAGES
-from pipelines.tally import Tally
+from pipelines.engine.tally import Tally
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,11 @@ def total(tally: Tally, unit: str = "documents") -> int:
     return tally[unit] if isinstance(tally.get(unit), int) else sum(total(part, unit) for part in tally.values())
 
 
-def funnel_steps(summary: Tally, unit: str = "documents") -> list[FunnelStep]:
+def funnel_steps(summary: Tally, stages: Sequence[str]) -> list[FunnelStep]:
     funnel = summary.get("funnel", {})
-    steps, entered = [], total(funnel, unit)
-    for stage in STAGES:
-        reasons = Counter({reason: total(part, unit) for reason, part in sorted(funnel.get(stage, {}).items())})
+    steps, entered = [], total(funnel)
+    for stage in stages:
+        reasons = Counter({reason: total(part) for reason, part in sorted(funnel.get(stage, {}).items())})
         steps.append(FunnelStep(stage, entered, reasons))
         entered = steps[-1].left
     return steps

@@ -7,12 +7,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from curation.document import Document
+from curation.privacy import PiiSettings
 from fodder_core import storage
 from fodder_core.summary import ABOVE, FORMAT_VERSION, KEPT, SUMMARY_NAME, UNKNOWN
-from pipelines.curate.blocks import Candidate
-from pipelines.curate.exhibits import CLUSTERS, SAMPLES
-from pipelines.tally import RANKING_LENGTH, Tally, add
-from pipelines.thresholds import Thresholds
+from pipelines.curate.samples import CLUSTERS, SAMPLES, Samples
+from pipelines.engine import Batch, Stage
+from pipelines.engine.tally import RANKING_LENGTH, Tally, add, merge_into
+from pipelines.stage_list import measure, way_of
 
 # Hundredths up to 1, then two significant digits, which is how people write thresholds.
 _POSITIVE = [
@@ -26,27 +28,56 @@ _HOST = re.compile(r"\s*(?:\w+:)?//(?:[^/?#]*@)?(?:www\.)?(\[[^\]/]{1,60}\]|[^/?
 # Sites are counted in the records with the least ids in each of this many buckets: an even sample of 20,480.
 _SITE_BUCKETS = 1024
 _TOP_SITES, _FEWEST_SAMPLED = 20, 5
+_STORED_LINES = 50
 
 
-def summarize(candidates: Sequence[Candidate], thresholds: Thresholds) -> Tally:
+class Summarize(Stage):
+    """The last stage of every run. It tallies what `summary.json` holds, a block at a time."""
+
+    name = "report"
+    sees_dropped = True
+    writes = ("values", "removed_lines")
+    batch_rows = 1024
+
+    def __init__(self, pii: PiiSettings) -> None:
+        self._samples = Samples(pii)
+
+    def follow(self, stages: Sequence[Stage]) -> None:
+        self._stages = list(dict.fromkeys(stages))
+
+    def identity(self) -> list:
+        return [*super().identity(), self._samples.pii]
+
+    def apply_batch(self, batch: Batch) -> None:
+        for document in batch.rows:
+            if any(removed.get("text") is None for removed in document.removed_lines):  # Nothing was redacted.
+                document.quote_removed_lines(document.uncut_text)
+        merge_into(batch.tally, summarize(batch.rows, self._stages) | self._samples.enter(batch.rows))
+        for document in batch.rows:
+            if document.removed_lines:
+                document.values["removed_lines"] = len(document.removed_lines)
+                del document.removed_lines[_STORED_LINES:]
+
+
+def summarize(documents: Sequence[Document], stages: Sequence[Stage]) -> Tally:
     """`funnel` holds `documents` and `words` by stage, reason, language and domain. What stays is under `KEPT`."""
-    tally: Tally = {"histograms": _histograms(candidates, thresholds), "sites": _sample_sites(candidates)}
-    for candidate in candidates:
-        fate = (candidate.stage or KEPT, candidate.reason or KEPT)
-        path = ("funnel", *fate, candidate.language or UNKNOWN, candidate.domain or UNKNOWN)
+    tally: Tally = {"histograms": _histograms(documents, stages), "sites": _sample_sites(documents)}
+    for document in documents:
+        fate = (document.stage or KEPT, document.reason or KEPT)
+        path = ("funnel", *fate, document.language or UNKNOWN, document.domain or UNKNOWN)
         add(tally, *path, "documents")
-        add(tally, *path, "words", amount=candidate.words)
-        for removed in candidate.removed_lines:
+        add(tally, *path, "words", amount=document.words)
+        for removed in document.removed_lines:
             add(tally, "removed_lines", removed["reason"])
-        for name, value in candidate.values.items():
+        for name, value in document.values.items():
             if name.startswith("pii_"):
                 add(tally, "pii", name.removeprefix("pii_"), amount=int(value))
     return tally
 
 
-def _histograms(candidates: Sequence[Candidate], thresholds: Thresholds) -> Tally:
+def _histograms(documents: Sequence[Document], stages: Sequence[Stage]) -> Tally:
     """Counts by stage, measurement, domain, the limits `[low, high]` that applied, and bin."""
-    checks = [check for candidate in candidates for check in thresholds.check(candidate)]
+    checks = [check for each in documents for stage in way_of(each, stages) for check in measure(each, stage)]
     values = np.array([value for _, value in checks], float).clip(_EDGES[0], _EDGES[-1])
     bins = np.searchsorted(_EDGES, values, "left") + np.searchsorted(_EDGES, values, "right") - 1
     by_limit: dict = {}
@@ -60,13 +91,13 @@ def _histograms(candidates: Sequence[Candidate], thresholds: Thresholds) -> Tall
     return tally
 
 
-def _sample_sites(candidates: Sequence[Candidate]) -> Tally:
+def _sample_sites(documents: Sequence[Document]) -> Tally:
     sample: Tally = {}
     records = 0
-    for candidate in candidates:
-        if host := _HOST.match(candidate.url or ""):
-            bucket = str(int(candidate.id[-4:], 16) % _SITE_BUCKETS)
-            sample.setdefault(bucket, []).append([candidate.id[:16], host[1].lower(), candidate.is_alive])
+    for document in documents:
+        if host := _HOST.match(document.url or ""):
+            bucket = str(int(document.id[-4:], 16) % _SITE_BUCKETS)
+            sample.setdefault(bucket, []).append([document.id[:16], host[1].lower(), not document.drop])
             records += 1
     return {"records": records, "sample": {key: sorted(rows)[:RANKING_LENGTH] for key, rows in sample.items()}}
 

@@ -19,6 +19,8 @@ from mixes.retention import TOKEN_FOLDERS, copy_newest_tokenizer, keep_tokenizer
 from mixes.stored import absolute
 from mixes.token_files import token_dtype
 from mixes.tokenizer import load_tokenizer
+from pipelines.engine.cache_keys import code_hash
+from pipelines.engine.workspace import open_workspace
 from pipelines.progress import Watcher
 from pipelines.runners import Execution, Runner, check_execution, open_runner
 from pipelines.tokenize.accounting import account, count_documents, describe_changes
@@ -29,7 +31,6 @@ from pipelines.tokenize.settings import TokenizeSettings
 from pipelines.tokenize.surveying import Surveyor, SurveyReceipt
 from pipelines.tokenize.texts import Reader
 from pipelines.tokenize.writing import Receipt, Writer
-from pipelines.workspace import open_workspace
 
 _READING_THREADS = 16
 
@@ -54,19 +55,21 @@ def tokenize(
     language_model = storage.sha256(str(resolve_model(LanguageSettings())))
     reader = Reader(settings.input, tuple(sorted(listed.shard.sha256 for listed in superseded)))
     with open_workspace(str(output), "tokenize") as workspace, _Jobs(superseded, execution, watcher) as jobs:
-        folder = workspace.folder
+        folder = workspace.output
         if earlier := None if replace else _finished_inventory(folder):
             refuse_losses(lost_inputs(earlier, origins), str(output))
 
         # Whatever is wrong with the input shows here, before anything is written outside the work folder.
-        surveyor = Surveyor(workspace.step("survey", language_model), reader)
+        surveyor = Surveyor(workspace.step("survey", code_hash(Surveyor.__module__), language_model), reader)
         surveys = _survey(tasks, surveyor, jobs)
         left_out, warnings = account(surveys, settings.input)
         if earlier:
             refuse_losses(lost_documents(earlier, origins, count_documents(surveys)), str(output))
         tasks = _hold_out(tasks, surveyor, settings)
 
-        step = workspace.step("tokenize", tokenizer.sha256, tokenizer.eos_token, language_model)
+        step = workspace.step(
+            "tokenize", code_hash(Writer.__module__), tokenizer.sha256, tokenizer.eos_token, language_model
+        )
         receipts = _write(tasks, Writer(folder, step, tokenizer.save(storage.join(step, "tokenizer")), reader), jobs)
         jobs.close()
         files = [_located(file, folder) for receipt in receipts for file in receipt.files]

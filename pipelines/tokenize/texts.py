@@ -20,8 +20,8 @@ from fodder_core.errors import FodderError
 from fodder_core.manifest import Shard
 from mixes.selection import TOP_BAND, Cell
 from pipelines import progress
+from pipelines.engine.cache_keys import fingerprint
 from pipelines.tokenize.inputs import Task
-from pipelines.workspace import fingerprint
 
 _COLUMNS = ["text", "language", "quality_score", "date", "topic"]
 _RECORDS_BETWEEN_REPORTS = 500

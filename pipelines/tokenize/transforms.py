@@ -11,8 +11,8 @@ import xxhash
 
 from fodder_core import storage
 from fodder_core.manifest import Shard
-from pipelines.exchange import Deliver, GroupRows, partitions_for
-from pipelines.tasks import Spread
+from pipelines.engine.exchange import Deliver, GroupRows, partitions_for
+from pipelines.engine.tasks import Spread
 from pipelines.tokenize.inputs import Superseded, Task, Work
 from pipelines.tokenize.texts import damaged_shard
 

@@ -19,10 +19,10 @@ from mixes.retention import TOKEN_FOLDERS
 from mixes.selection import Cell
 from mixes.token_files import write_token_file
 from mixes.tokenizer import Encoder
+from pipelines.engine.cache_keys import fingerprint
 from pipelines.tokenize.holdout import draw_of
 from pipelines.tokenize.inputs import Task
 from pipelines.tokenize.texts import Reader, Text
-from pipelines.workspace import fingerprint
 
 _BATCH_CHARACTERS = 1 << 20
 

@@ -104,3 +104,16 @@ def test_the_corpus_opens_in_pyarrow_duckdb_and_datasets(curated, tmp_path, monk
     texts = {row["id"]: row["text"] for row in example["with_datasets"](curated)}
     assert texts == {row["id"]: row["text"] for row in rows_of(curated)}
     assert len(texts) == read_manifest(str(curated)).counts.kept
+
+
+def test_the_stage_that_the_docs_quote_edits_drops_and_adds_its_column(tmp_path, fodder, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    docs, code = (ROOT / "docs/library.md").read_text(), (ROOT / "examples/own_stage.py").read_text()
+    assert code.partition("\n\n")[2] in docs and (ROOT / "examples/own_stage.yaml").read_text() in docs
+    rows = [{"text": article(n) + "\nSponsored: buy a ladder." * n} for n in (2, 3)]
+    options = ("--config", "examples/own_stage.yaml", "--skip", "quality,heuristics", "--workers", 1)
+    assert fodder("curate", write_rows(tmp_path / "in.jsonl", rows), "--output", tmp_path / "out", *options).code == 0
+    assert [(row["text"], row["sponsored_lines"]) for row in rows_of(tmp_path / "out")] == [(article(2), 2)]
+    assert [(row["stage"], row["reason"]) for row in rows_of(tmp_path / "out", "dropped")] == [
+        ("sponsors", "mostly_sponsored")
+    ]

@@ -67,3 +67,14 @@ def rows_of(folder, kind="corpus"):
 
 def checksums(folder):
     return {shard.path: shard.sha256 for shard in read_manifest(str(folder)).shards}
+
+
+def published_text(folder):
+    """Every file, decoded."""
+    for path in folder.rglob("*"):
+        if path.is_file():
+            if path.suffix == ".parquet":
+                yield path, str(pq.ParquetFile(path).read().to_pylist())
+            else:
+                content = path.read_bytes()
+                yield path, (gzip.decompress(content) if path.suffix == ".gz" else content).decode(errors="replace")

@@ -1,13 +1,10 @@
 """The `safety`, `pii` and `decontamination` stages, through `fodder curate`."""
 
-import gzip
 import json
 from collections import Counter
 
-import pyarrow.parquet as pq
-
 from fodder_core.manifest import read_manifest
-from tests.pipelines.crawls import article, page, rows_of, warc_response, write_rows
+from tests.pipelines.crawls import article, page, published_text, rows_of, warc_response, write_rows
 
 QUESTION = "Ravi picks 14 plums on Monday and twice as many on Tuesday. How many plums does he have for his tarts?"
 
@@ -16,17 +13,6 @@ def curate(fodder, source, out, *options, skip="quality,heuristics"):
     result = fodder("curate", source, "--output", out, "--config", "fast", "--workers", 1, "--skip", skip, *options)
     assert result.code == 0, result.err
     return result
-
-
-def published_text(folder):
-    """All that lies outside work/, decoded."""
-    for path in folder.rglob("*"):
-        if path.is_file() and path.relative_to(folder).parts[0] != "work":
-            if path.suffix == ".parquet":
-                yield path, str(pq.ParquetFile(path).read().to_pylist())
-            else:
-                content = path.read_bytes()
-                yield path, (gzip.decompress(content) if path.suffix == ".gz" else content).decode(errors="replace")
 
 
 def test_lists_opt_outs_dirty_words_and_benchmarks_each_drop_their_page(tmp_path, fodder):
@@ -56,6 +42,7 @@ def test_lists_opt_outs_dirty_words_and_benchmarks_each_drop_their_page(tmp_path
         "adult.example": ("safety", "dirty_words"),
         "quiz.example": ("decontamination", "benchmark_overlap"),
     }
+    assert not [path for path, text in published_text(out) if "horny" in text or article(3, 1) in text]
     assert dropped["quiz.example"]["detail"] == "sums, line 1: 100% of the question"
     (report,) = json.loads((out / "contamination/summary.json").read_text())["benchmarks"]
     assert (report["contaminated_before"], report["contaminated"]) == (1, 0)
@@ -69,7 +56,7 @@ def test_lists_opt_outs_dirty_words_and_benchmarks_each_drop_their_page(tmp_path
     assert not (out / "contamination").exists()
 
 
-def test_what_was_redacted_is_nowhere_outside_work(tmp_path, fodder):
+def test_what_was_redacted_is_nowhere_in_the_output(tmp_path, fodder):
     token = "gh" + "p_" + "a1B2" * 9
     contact = f"Write to zelda.quux@example.org or use {token} on the day."
     rows = [

@@ -49,6 +49,6 @@ def test_rounds_grow_with_the_logarithm_of_a_component(neighbour):
 
 
 def test_a_band_that_a_whole_block_shares_is_asked_about_once_and_linked_in_linear_size():
-    rows = clusters.band_rows(np.full((50_000, 2), [7, 9], np.uint64), np.ones(50_000, bool), block=3)
+    rows = clusters.band_rows(np.full((50_000, 2), [7, 9], np.uint64), np.arange(50_000), block=3)
     assert len(clusters.ask_bands(rows)) == 2
     assert len(clusters.link_bands(rows)) == 49_999

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from xxhash import xxh3_64_intdigest
 
 from curation.dedup import LineDedupSettings
-from curation.dedup.lines import ask_lines, find_frequent, line_keys, lines_to_keep
+from curation.dedup.lines import ask_lines, find_frequent, hash_lines, in_bucket, lines_to_keep
 from curation.document import CODE, MATH, PROSE
 
 LINES = st.tuples(
@@ -17,28 +18,33 @@ LINES = st.tuples(
 @given(
     st.lists(st.tuples(st.sampled_from(["en", "de"]), st.lists(LINES, min_size=1, max_size=9)), min_size=1, max_size=12)
 )
-def test_frequent_lines_equal_a_plain_count(documents):
+def test_frequent_lines_equal_a_plain_count_of_documents(documents):
     settings = LineDedupSettings(max_count=2)
     keys = [
-        line_keys("\n".join(line for line, _ in lines), bytes(kind for _, kind in lines), language, 12, settings)
+        hash_lines("\n".join(line for line, _ in lines), bytes(kind for _, kind in lines), language)
         for language, lines in documents
     ]
-    frequent = find_frequent(np.concatenate([ask_lines(each, block) for block, each in enumerate(keys)]), settings)
-    seen = Counter((language, line.strip()) for language, lines in documents for line, kind in lines if kind == PROSE)
+    frequent = find_frequent(np.concatenate([ask_lines([each], block) for block, each in enumerate(keys)]), settings)
+    seen = Counter(
+        (language, line)
+        for language, lines in documents
+        for line in {text.strip() for text, kind in lines if kind == PROSE}
+    )
     for block, (language, lines) in enumerate(documents):
         counts = dict(frequent[frequent["block"] == block][["key", "count"]].tolist())
-        for key, (line, kind) in zip(keys[block], lines, strict=True):
+        for key, (line, kind) in zip(keys[block].tolist(), lines, strict=True):
             count = seen[language, line.strip()]
             assert counts.get(key) == (count if kind == PROSE and line.strip() and count > 2 else None)
 
 
 def test_code_and_math_lines_have_no_key():
-    assert line_keys("}\n$$x$$", bytes([CODE, MATH]), "en", 1, LineDedupSettings()) == [0, 0]
+    assert hash_lines("}\n$$x$$", bytes([CODE, MATH]), "en").tolist() == [0, 0]
 
 
 def test_a_language_is_cut_into_even_buckets_that_count_apart():
     settings = LineDedupSettings(bucket_documents=250)
-    sizes = Counter(line_keys(f"Menu\n{number}", bytes(2), "en", 1000, settings)[0] for number in range(1000))
+    menu = hash_lines("Menu", bytes(1), "en")
+    sizes = Counter(in_bucket(menu, xxh3_64_intdigest(bytes(n)), 1000, settings)[0] for n in range(1000))
     assert len(sizes) == 4
     assert all(200 < size < 300 for size in sizes.values())
 

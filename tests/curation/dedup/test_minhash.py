@@ -72,3 +72,16 @@ def test_near_copies_match_in_scripts_without_spaces(first):
     text, unrelated = ("".join(chr(first + rng.randrange(40)) for _ in range(400)) for _ in range(2))
     assert match(split_words(text).hashes, split_words(text[:200] + text[202:]).hashes)
     assert not match(split_words(text).hashes, split_words(unrelated).hashes)
+
+
+@pytest.mark.parametrize("threshold", [0.5, 0.7, 0.9])
+def test_a_threshold_gives_bands_whose_chance_of_a_match_is_about_even_there(threshold):
+    settings = MinHashSettings(threshold=threshold)
+
+    def chance(similarity):
+        return 1 - (1 - similarity**settings.band_size) ** settings.bands
+
+    assert chance(threshold - 0.08) < 0.5 < chance(threshold + 0.08)
+    assert MinHashSettings.model_validate(settings.model_dump()) == settings
+    with pytest.raises(ValueError, match="not both"):
+        MinHashSettings(threshold=threshold, bands=3)

@@ -29,7 +29,7 @@ def hostile():
 
 @pytest.fixture(scope="session")
 def curated(tmp_path_factory):
-    """`later` was deduplicated against `earlier`. Neither has its `work/` any more."""
+    """`later` was deduplicated against `earlier`. Neither has its work any more."""
     root = tmp_path_factory.mktemp("curated")
     earlier, later = root / "earlier", root / "later"
     run([write_rows(root / "old.jsonl", [{"text": article(50), "url": "https://old.example/"}])], earlier)
@@ -51,7 +51,7 @@ def curated(tmp_path_factory):
     settings = (f"filters={root}/own.py:check", "quality.min_score.general=0", "language.min_score=0")
     run([write_rows(root / "new.jsonl", rows)], later, *settings, skip=(), against=[earlier])
     for folder in (earlier, later):
-        shutil.rmtree(folder / "work")
+        shutil.rmtree(f"{folder}.work")
     write_report(later)
     return SimpleNamespace(earlier=earlier, later=later)
 

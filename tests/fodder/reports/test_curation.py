@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from fodder.reports.histograms import read_histograms
 from fodder_core.summary import read_summary
 from pipelines.config import load_config
-from pipelines.thresholds import Thresholds
+from pipelines.stage_list import measure, stages_to_run
 from tests.fodder.reports.pages import parse, rows_in, text_of
 from tests.pipelines.crawls import rows_of, write_rows
 
@@ -40,7 +40,9 @@ def test_each_chart_names_the_setting_that_moves_its_limit(curated):
         scores = dict.fromkeys(("language_score", "quality_score", "code_score", "reasoning_score"), 0)
         document = SimpleNamespace(language="en", domain=chart.domain or "general", stage=None, values={chart.name: 0})
         vars(document).update(scores)
-        checks = Thresholds(load_config("fast", overrides)).check(document)
+        checks = [
+            check for stage in stages_to_run(load_config("fast", overrides)) for check in measure(document, stage)
+        ]
         return next(limit for limit, _ in checks if limit.name == chart.name)
 
     charts = read_histograms(read_summary(str(curated.later)))

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -71,7 +72,15 @@ def test_a_new_threshold_takes_effect_and_scores_nothing_twice(tmp_path, monkeyp
 def test_a_run_resumes_after_a_full_disk_at_any_step(tmp_path, monkeypatch, crawl):
     files, expected = crawl
     publish = storage.publish
-    for place in ("-000001.parquet", "texts.npz", "lines.json", "keys.parquet", "/signals/"):
+    for place in (
+        "-000001.arrow",
+        "/exact_dedup-",
+        "graph-0.npz",
+        "/line_dedup-",
+        "/report-",
+        "/signals/",
+        "/summary.json",
+    ):
 
         def full(path, place=place):
             if place in path:
@@ -94,7 +103,7 @@ def test_a_run_that_is_cut_short_leaves_no_process_and_resumes(tmp_path, crawl, 
     driver = subprocess.Popen(
         [sys.executable, "-m", "fodder", "curate", *files, *options], stderr=subprocess.PIPE, text=True
     )
-    while not any(tmp_path.glob("work/ingest-*/*.parquet")):
+    while not any(Path(f"{tmp_path}.work").glob("read-*/*.arrow")):
         assert driver.poll() is None, driver.stderr.read()
         time.sleep(0.02)
     process = psutil.Process(driver.pid)

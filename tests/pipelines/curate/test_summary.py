@@ -9,28 +9,28 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from curation.document import Document, Drop
 from curation.privacy import PiiSettings
 from fodder.reports.histograms import read_histograms
+from fodder_core.schema import FAST_DOMAIN
 from fodder_core.summary import read_summary
 from pipelines.config import load_config
-from pipelines.curate.blocks import Candidate
-from pipelines.curate.exhibits import Entry, Exhibits
+from pipelines.curate.samples import Samples
 from pipelines.curate.summary import summarize, write_summary
-from pipelines.tally import merge_tallies
-from pipelines.thresholds import FAST_DOMAIN, Thresholds
+from pipelines.engine.tally import merge_tallies
+from pipelines.stage_list import measure, stages_to_run
 
 CONFIG = load_config("fast")
-THRESHOLDS = Thresholds(CONFIG)
+STAGES = stages_to_run(CONFIG)
 
 
 def document(number, text="Some text.", **fields):
     id = hashlib.md5(str(number).encode()).hexdigest()
-    candidate = Candidate(id, "crawl", **{"text": text, "language": "en", "domain": "general"} | fields)
-    return Entry(candidate, text, "")
+    return Document(id, text=text, uncut_text=text, **{"language": "en", "domain": "general"} | fields)
 
 
-def tally_of(block, exhibits):
-    return summarize([entry.candidate for entry in block], THRESHOLDS) | exhibits.enter(block)
+def tally_of(block, samples):
+    return summarize(block, STAGES) | samples.enter(block)
 
 
 def written(folder, tallies):
@@ -51,19 +51,19 @@ def varied(count):
             values={"copies": rng.choice([1, 1, 2, 3, number])},
             removed_lines=[removed],
             stage=reason and "quality",
-            reason=reason,
+            drop=reason and Drop(reason),
         )
-        entry.candidate.text = f"Text {number}"
+        entry.text = f"Text {number}"
         entries.append(entry)
     return entries
 
 
 def test_blocks_workers_and_retries_change_nothing(tmp_path):
     entries = varied(400)
-    whole = written(tmp_path, [tally_of(entries, Exhibits(CONFIG.pii))])
+    whole = written(tmp_path, [tally_of(entries, Samples(CONFIG.pii))])
     for seed in range(4):
         rng, tallies = random.Random(seed), []
-        shuffled, workers = rng.sample(entries, len(entries)), [Exhibits(CONFIG.pii) for _ in range(1 + seed)]
+        shuffled, workers = rng.sample(entries, len(entries)), [Samples(CONFIG.pii) for _ in range(1 + seed)]
         for start in range(0, len(entries), size := rng.choice([7, 50])):
             block = shuffled[start : start + size]
             if rng.random() < 0.3:
@@ -71,21 +71,21 @@ def test_blocks_workers_and_retries_change_nothing(tmp_path):
             tallies.append(tally_of(block, rng.choice(workers)))
         assert written(tmp_path, rng.sample(tallies, len(tallies))) == whole
 
-    candidates = [entry.candidate for entry in entries]
+    candidates = entries
     low = sorted(each.id for each in candidates if each.reason == "low_quality")
     assert [sample["id"] for sample in whole["samples"]["quality"]["low_quality"]] == low[:5]
     copies = sorted((each.values["copies"] for each in candidates), reverse=True)
     assert [cluster["copies"] for cluster in whole["clusters"]] == copies[:10]
     assert {line["text"] for line in whole["frequent_lines"]} == {f"Footer {line}" for line in range(40, 60)}
     on_first = [each for each in candidates if "Site1." in each.url]
-    first = {"site": "site1.example", "records": len(on_first), "kept": sum(each.is_alive for each in on_first)}
+    first = {"site": "site1.example", "records": len(on_first), "kept": sum(not each.drop for each in on_first)}
     assert (whole["sites"]["top"][0], whole["sites"]["sampled"]) == (first, 400)
 
 
 def test_sites_of_a_large_run_are_estimated_from_a_bounded_sample(tmp_path):
     hosts = ["big.example" if number % 10 == 0 else f"s{number}.example" for number in range(40_000)]
-    candidates = [document(n, url=f"http://{host}/", language=None).candidate for n, host in enumerate(hosts)]
-    tallies = [summarize(candidates[start::4], THRESHOLDS) for start in range(4)]
+    candidates = [document(n, url=f"http://{host}/", language=None) for n, host in enumerate(hosts)]
+    tallies = [summarize(candidates[start::4], STAGES) for start in range(4)]
     sites = written(tmp_path, tallies)["sites"]
     assert 20_000 < sites["sampled"] <= 20_480
     assert sites["top"] == [{"site": "big.example"} | dict.fromkeys(("records", "kept"), pytest.approx(4000, rel=0.05))]
@@ -96,10 +96,10 @@ def test_what_another_threshold_would_keep_equals_a_recount(scores, data):
     lengths = st.lists(st.integers(0, 120) | st.integers(0, 10**6), min_size=len(scores), max_size=len(scores))
     values = {"quality_score": scores, "words": data.draw(lengths), "ellipses": [round(s / 20, 2) for s in scores]}
     candidates = [
-        document(n, quality_score=score, values={"words": words, "ellipses": ellipses}).candidate
+        document(n, quality_score=score, values={"words": words, "ellipses": ellipses})
         for n, (score, words, ellipses) in enumerate(zip(*values.values(), strict=True))
     ]
-    histograms = read_histograms(summarize(candidates, THRESHOLDS))
+    histograms = read_histograms(summarize(candidates, STAGES))
     assert Counter(each.name for each in histograms) == Counter(list(values))
     for histogram in histograms:
         for side, sign in (("min", 1), ("max", -1)):
@@ -110,8 +110,11 @@ def test_what_another_threshold_would_keep_equals_a_recount(scores, data):
 
 
 def test_heuristics_count_under_the_domain_that_they_ran_in():
-    moved = document(0, domain="code", quality_score=1.0, values={"words": 60, FAST_DOMAIN: 0}).candidate
-    limits = {limit.name: (limit.domain, limit.low) for limit, _ in THRESHOLDS.check(moved)}
+    moved = document(0, domain="code", quality_score=1.0, values={"words": 60, FAST_DOMAIN: 0})
+    limits = {
+        limit.name: (limit.domain, limit.low)
+        for limit, _ in (check for stage in STAGES for check in measure(moved, stage))
+    }
     assert limits == {"words": ("general", 50), "quality_score": ("code", CONFIG.quality.min_score.code)}
 
 
@@ -120,8 +123,8 @@ def test_a_sample_is_cut_after_redaction_whatever_the_policy(policy):
     text = "\n".join(["a " * 145 + "zelda.quux@example.org", *["Filler line."] * 30, "Menu", "The end."])
     removed = [{"line": 31, "reason": "frequent_line", "count": 9, "text": "Menu"}]
     entry = document(0, text, url="https://a.example/zelda.quux@example.org", removed_lines=removed)
-    entry.candidate.text = text.replace("Menu\n", "")
-    tally = Exhibits(PiiSettings(email=policy)).enter([entry])
+    entry.text = text.replace("Menu\n", "")
+    tally = Samples(PiiSettings(email=policy)).enter([entry])
     assert "zelda" not in json.dumps(tally)
     [(_, sample)] = tally["samples"]["kept"]["general"]
     assert sample["lines"][0] == ["a " * 145 + "<EMAIL_ADD…", None]

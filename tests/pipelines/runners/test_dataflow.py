@@ -9,8 +9,8 @@ from apache_beam.runners.dataflow.dataflow_runner import DataflowRunner
 from fodder_core.errors import FodderError
 from mixes.tokenizer_training import train_tokenizer
 from pipelines.curate import curate
-from pipelines.curate.encode import Encode
 from pipelines.runners import Execution, Runner, open_runner
+from pipelines.stages import encoder
 from pipelines.tokenize import TokenizeSettings, tokenize
 from tests.pipelines.crawls import article
 from tests.pipelines.runners.sample import DATAFLOW_OPTIONS, make_config, write_crawl
@@ -72,8 +72,9 @@ def test_every_job_builds_and_the_encoder_alone_gets_the_gpu(tmp_path, monkeypat
     monkeypatch.setattr("pipelines.curate.run.open_runner", rehearse)
     monkeypatch.setattr("pipelines.tokenize.job.open_runner", rehearse)
     # The encoder's step is laid out, and given no document to read.
-    monkeypatch.setattr(Encode, "is_needed", True)
-    monkeypatch.setattr(Encode, "reads", lambda *_: False)
+    monkeypatch.setattr(encoder.Encoder, "is_needed", True)
+    monkeypatch.setattr(encoder.Encoder, "part_of", "")
+    monkeypatch.setattr(encoder, "needs_encoder", lambda *_: False)
     curate(write_crawl(tmp_path), tmp_path / "out", make_config(tmp_path, "minhash.max_edges_in_memory=3"))
     tokenizer = train_tokenizer(map(article, range(9)), 320).save(str(tmp_path / "bpe")).path
     tokenize([tmp_path / "out"], tmp_path / "tokens", TokenizeSettings(tokenizer=tokenizer))
@@ -96,5 +97,5 @@ def test_every_job_builds_and_the_encoder_alone_gets_the_gpu(tmp_path, monkeypat
             if step.environment_id and not step.subtransforms:
                 hints = parts.environments[step.environment_id].resource_hints
                 if gpu := hints.get(common_urns.resource_hints.ACCELERATOR.urn):
-                    on_gpu[step.unique_name.partition("/Encode/")[2]] = gpu.decode()
-    assert on_gpu == {"MapTuple(encode)": GPU}
+                    on_gpu[step.unique_name.partition(" ")[2]] = gpu.decode()
+    assert on_gpu == {"encoder/Map(advance)": GPU}

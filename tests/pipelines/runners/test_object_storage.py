@@ -31,7 +31,7 @@ def test_doing_every_task_twice_doubles_no_row_and_no_count(crawl, tmp_path, mon
     twice = Execution(workers=1, beam_options=("--direct_runner_bundle_repeat=1",))
     manifest = curate(files, tmp_path, config, execution=twice)
 
-    assert {writes[str(tmp_path / shard.path)] for shard in manifest.shards} == {2}
+    assert [count for path, count in writes.items() if "/part-" in path] == [2] * len(manifest.shards)
     assert checksums(tmp_path) == checksums(once)
     assert (tmp_path / "manifest.json").read_text() == (once / "manifest.json").read_text()
 
@@ -61,13 +61,13 @@ def test_a_run_on_s3_equals_a_local_one_holds_its_lease_and_shows_no_secret(
             refusals.append(refusal)
             s3.faults += [503, 500]
 
-    # As on a cluster, where workers read even the models from work/.
+    # As on a cluster, where workers read even the models from the work folder.
     monkeypatch.setattr(local._InProcessRunner, "is_local", False)
     caplog.set_level(logging.INFO)
     manifest = curate(inputs, output, config, execution=ONE_WORKER, watcher=intrude)
 
     stored = {file.path.removeprefix(f"{output}/"): file for file in storage.list_files(output)}
-    published = {path: storage.read_bytes(file.path) for path, file in stored.items() if not path.startswith("work/")}
+    published = {path: storage.read_bytes(file.path) for path, file in stored.items()}
     expected = {path: (tmp_path / "out" / path).read_bytes() for path in checksums(tmp_path / "out")}
     assert {shard.path: published[shard.path] for shard in manifest.shards} == expected
     tables = {path: pq.read_table(io.BytesIO(content)) for path, content in expected.items()}
@@ -75,7 +75,7 @@ def test_a_run_on_s3_equals_a_local_one_holds_its_lease_and_shows_no_secret(
 
     assert refusals and not s3.faults
     assert ".fodder.lease" not in stored
-    assert any(path.startswith("work/asset-") and path.endswith(".ftz") for path in stored)
+    assert any("/asset-" in file.path and file.path.endswith(".ftz") for file in storage.list_files(f"{output}.work"))
     shown = [caplog.text, *capfd.readouterr(), *map(str, published.values())]
     shown += [str(table.to_pylist()) for table in tables.values()]
     assert any("/more.jsonl" in text for text in shown)

@@ -1,0 +1,53 @@
+"""The input files of a run, and whether they still hold all that the output was made of."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from curation.reading import InputFile, find_inputs
+from fodder_core import storage
+from fodder_core.errors import FodderError, name_some
+from fodder_core.manifest import Input, Manifest
+from pipelines.engine.workspace import resolve_folder
+
+Address = str | os.PathLike[str]
+
+
+def find_files(inputs: Address | Sequence[Address], output: str | None = None) -> list[InputFile]:
+    """The run's own output is left out."""
+    files = find_inputs([str(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(str, inputs)))
+    inside = output and storage.join(resolve_folder(output), "")
+    files = [file for file in files if not (inside and resolve_folder(file.path).startswith(inside))]
+    if not files:
+        raise FodderError(f"The input lies in the output folder {output}. Choose another --output.")
+    return files
+
+
+def refuse_loss(earlier: Manifest, output: str, losses: Sequence[str]) -> None:
+    if losses:
+        raise FodderError(
+            f"{storage.redact(output)} holds a finished corpus of {earlier.counts.kept:,} documents. "
+            f"This run would lose some of it: {name_some(losses)}. "
+            "If you mean that, add --replace. Otherwise choose another --output."
+        )
+
+
+def find_losses(earlier: Manifest, inputs: Sequence[Input], limit: int | None, counted: bool) -> Iterator[str]:
+    """`counted` says whether the inputs have been read. A file that was renamed or moved is known by its size."""
+    if limit and limit < earlier.counts.records:
+        yield f"--limit {limit} reads fewer than its {earlier.counts.records:,} records"
+        return
+    by_name = {each.path: each for each in inputs}
+    unmatched = sorted(by_name.keys() - {each.path for each in earlier.inputs})
+    sizes = Counter(by_name[name].bytes for name in unmatched)
+    for old in earlier.inputs:
+        usable = old.records - old.damaged
+        # Version 1 has absolute paths.
+        names = (old.path.split("/", parts)[-1] for parts in range(old.path.count("/") + 1))
+        if new := next(filter(None, map(by_name.get, names if earlier.format_version == 1 else [old.path])), None):
+            if counted and new.records - new.damaged < usable:
+                yield f"{new.path} gave {usable:,} records and now gives {new.records - new.damaged:,}"
+        elif sizes[old.bytes]:
+            sizes[old.bytes] -= 1
+        elif usable:
+            yield f"{old.path} ({usable:,} records) is no longer in the input"

@@ -1,0 +1,114 @@
+"""The crawled text that a report shows: sample documents, the largest clusters and the most frequent lines.
+
+All of it is redacted, whatever the run's own policy, since a report gets passed around.
+"""
+
+import bisect
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+from curation import privacy
+from curation.document import Document
+from curation.privacy import PiiSettings
+from curation.privacy.settings import PLACEHOLDERS
+from fodder_core.summary import KEPT, LINES, UNKNOWN
+from pipelines.engine.tally import RANKING_LENGTH, Tally
+from pipelines.stages.pii import redact_lines
+
+SAMPLES, CLUSTERS = 5, 10
+
+_TEXT_LENGTH, _LINE_LENGTH, _FIRST_LINES, _LATER_REMOVED_LINES = 900, 300, 16, 4
+_FREQUENT_LINE_LENGTH = 160
+
+
+class Samples:
+    """Enters documents into a tally's rankings. Ranks are ids, which are hashes, and counts.
+
+    Redacting is dear, so it remembers the best ranks from block to block, and passes over what can no longer win.
+    The winners are the same however blocks are dealt out or retried.
+    """
+
+    def __init__(self, pii: PiiSettings) -> None:
+        self.pii = pii.model_copy(update={kind: "redact" for kind in PLACEHOLDERS if not pii.hides(kind)})
+        self._best: dict[tuple[str, ...], list[Any]] = {}
+
+    def enter(self, documents: list[Document]) -> Tally:
+        samples: Tally = {}
+        for document in sorted(documents, key=lambda document: document.id):
+            rank = document.id
+            groups = [group for group in _sample_groups(document) if self._may_win(group, rank, SAMPLES)]
+            sample = self._sample(document) if groups else {}
+            for stage, reason in groups:
+                samples.setdefault(stage, {}).setdefault(reason, []).append([rank, sample])
+        return {
+            "samples": samples,
+            "clusters": self._rank_clusters(documents),
+            "frequent_lines": self._rank_lines(documents),
+        }
+
+    def _rank_clusters(self, documents: list[Document]) -> list[list[Any]]:
+        copies = ((int(document.values.get("copies", 1)), document) for document in documents)
+        winners = {(-count, document.id): document for count, document in copies if count > 1}
+        ranks = [rank for rank in sorted(winners) if self._may_win(("clusters",), rank, CLUSTERS)]
+        return [[*rank, self._sample(winners[rank])] for rank in ranks]
+
+    def _rank_lines(self, documents: list[Document]) -> list[list[Any]]:
+        removed = (line for document in documents for line in document.removed_lines)
+        lines = {(-line["count"], line["text"]) for line in removed if line.get("count")}
+        # A hash breaks ties, as the text may yet be changed by redaction.
+        texts = {(count, zlib.crc32(text.encode())): text for count, text in sorted(lines)}
+        ranks = [rank for rank in sorted(texts) if self._may_win(("lines",), rank, RANKING_LENGTH)]
+        return [[*rank, privacy.scrub(texts[rank], self.pii)[:_FREQUENT_LINE_LENGTH]] for rank in ranks]
+
+    def _may_win(self, ranking: tuple[str, ...], rank: Any, places: int) -> bool:
+        best = self._best.setdefault(ranking, [])
+        if len(best) == places and rank > best[-1]:
+            return False
+        if rank not in best:
+            bisect.insort(best, rank)
+            del best[places:]
+        return True
+
+    def _sample(self, document: Document) -> dict[str, Any]:
+        _, known, shown = redact_lines(document.uncut_text, self.pii)
+        if document.stage == "safety" or document.reason == "dense_site":  # Their text is unfit to pass around.
+            shown = ""
+        reasons = {removed["line"]: removed["reason"] for removed in document.removed_lines}
+        lines = [(text, reasons.get(index)) for index, text in enumerate(shown.split("\n")) if text.strip()]
+        if not document.drop:
+            # What stays is shown as the corpus has it, as cleaning and redaction may have changed it further.
+            staying = filter(str.strip, privacy.scrub(document.text, self.pii, known).split("\n"))
+            lines = [(text if reason else next(staying, ""), reason) for text, reason in lines]
+        fields = ("id", "language", "domain", "topic", "quality_score", "words", "stage", "reason", "duplicate_of")
+        return {name: getattr(document, name) for name in fields} | {
+            "url": document.url and _cut(privacy.scrub_url(document.url, self.pii, known)),
+            "detail": document.detail and _cut(privacy.scrub(document.detail, self.pii)),
+            "lines": _excerpt([line for line in lines if line[0]]),
+        }
+
+
+def _sample_groups(document: Document) -> Iterator[tuple[str, str]]:
+    yield document.stage or KEPT, document.reason or document.domain or UNKNOWN
+    for reason in {removed["reason"] for removed in document.removed_lines}:
+        yield LINES, reason
+
+
+def _excerpt(lines: list[tuple[str, str | None]]) -> list[Any]:
+    """The first lines and a few removed ones from further on, as `[text, reason]`. A number counts lines left out."""
+    shown: list[Any] = []
+    length = later = 0
+    for number, (text, reason) in enumerate(lines):
+        is_early = length < _TEXT_LENGTH and number < _FIRST_LINES
+        if is_early or (reason and later < _LATER_REMOVED_LINES):
+            shown.append([_cut(text), reason])
+            length, later = length + len(shown[-1][0]), later + (not is_early)
+        elif isinstance(shown[-1], int):
+            shown[-1] += 1
+        else:
+            shown.append(1)
+    return shown
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _LINE_LENGTH else f"{text[:_LINE_LENGTH]}…"

@@ -1,0 +1,182 @@
+"""Lays the steps out as Beam jobs. Elements are blocks and arrays of keys, never rows."""
+
+import functools
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+import apache_beam as beam
+import numpy as np
+
+from fodder_core import storage
+from pipelines.engine.cache_keys import fingerprint
+from pipelines.engine.exchange import Deliver, GroupRows, partitions_for
+from pipelines.engine.stage import KEY, Batch, Block, CorpusStage, save_arrays
+from pipelines.engine.steps import Steps
+from pipelines.engine.tally import Tally, add, write_tally
+from pipelines.engine.tasks import run_once
+from pipelines.runners import Runner
+
+Blocks = beam.PCollection
+
+
+class Flow:
+    """A job grows round by round, and runs when the driver needs a total from it. A finished round is never run again.
+
+    Each method is for the corpus stage whose turn it is. Its functions run on the workers.
+    """
+
+    def __init__(self, runner: Runner, steps: Steps, blocks: Sequence[Block]) -> None:
+        self._runner, self._steps = runner, steps
+        self._blocks = sorted(blocks, key=lambda block: -block.size)
+        self.rows, self.size = sum(block.rows for block in blocks), sum(block.size for block in blocks)
+        self._job: list[tuple[str, Callable[[Blocks], Blocks]]] = []
+        self._rounds: list[str] = []
+        self._weight = self._number = self._round = 0
+
+    def run(self) -> Tally:
+        """Take every block through every step. Returns what the stages counted."""
+        steps, title = self._steps, ""
+        last = max((at for at, step in enumerate(steps.steps) if isinstance(step.stage, CorpusStage)), default=0)
+        for self._number, step in enumerate(steps.steps):
+            if isinstance(step.stage, CorpusStage):
+                self._round = 0
+                step.stage.exchange(self)
+                title = step.stage.title or f"Compare for {step.stage.name}"
+            elif step.stage.wants_gpu:
+                self._advance(self._number, 1)
+                self._advance(self._number + 1, step.stage.cost, on_gpu=True)
+            if self._number == last:
+                if self._job:  # The heaviest work follows, so deal the blocks out afresh.
+                    self.total(title, lambda batch: {})
+                self._blocks = [block for block in self._blocks if not block.is_earlier]
+        self._weight += 1
+        receipt = storage.join(steps.steps[-1].folder, f"job-{fingerprint(self._blocks)}.json")
+        return self._finish("Filter and score", receipt, lambda block: steps.advance(block, len(steps.steps))[1])
+
+    def shuffle(
+        self,
+        ask: Callable[[Batch], np.ndarray],
+        decide: Callable[[np.ndarray], np.ndarray],
+        receive: Callable[[Batch, np.ndarray], None],
+        key_type: np.dtype,
+        answer_type: np.dtype | None,
+        count: float,
+        with_rows: bool = True,
+        gather: tuple[Callable[[Batch], np.ndarray], np.dtype, Callable[[np.ndarray], np.ndarray]] | None = None,
+    ) -> None:
+        """Every block asks with about `count` keys in all, each partition decides, and every block receives.
+
+        With `gather`, the arrays of its first function meet in one task, and its last makes further keys of them.
+        """
+        if self._is_done():
+            return
+        answer_type = answer_type or key_type
+
+        def ask_and_count(batch: Batch) -> np.ndarray:
+            keys = np.asarray(ask(batch), key_type)
+            add(batch.tally, "shuffle_bytes", amount=keys.nbytes)
+            return keys
+
+        asking = self._on_block(ask_and_count, self._columns() if with_rows else None, np.zeros(0, key_type))
+        gathering = gather and self._on_block(gather[0], None, np.zeros(0, gather[1]))
+        steps, number = self._steps, self._number
+
+        def deliver(block: Block, answers: np.ndarray) -> Block:
+            if steps.steps[number].stage.sees_earlier or not block.is_earlier:
+                steps.visit(number, lambda batch: receive(batch, answers), None, block)
+            return block
+
+        def lay_out(blocks: Blocks) -> Blocks:
+            keys = blocks | "Ask" >> beam.Map(asking)
+            if gather:
+                gathered = blocks | "Gather" >> beam.Map(gathering) | "Join" >> GroupRows(gather[1], partitions=1)
+                keys = (keys, gathered | beam.Map(gather[2])) | beam.Flatten()
+            answers = (
+                keys
+                | GroupRows(key_type, partitions_for(count, key_type))
+                | "Decide" >> beam.Map(lambda keys: np.asarray(decide(keys), answer_type))
+            )
+            return (blocks, answers) | Deliver(answer_type, deliver)
+
+        self._job.append((self._stage_name(), lay_out))
+
+    def add_up(self, count: Callable[[Batch], Mapping[str, np.ndarray]]) -> None:
+        """Sum arrays over all blocks, by name. The sums are saved as `NAME.npz` in the stage's folder."""
+        if self._is_done():
+            return
+        counting, folder = self._on_block(count, self._columns(), {}), self._steps.steps[self._number].folder
+
+        def lay_out(blocks: Blocks) -> Blocks:
+            saved = blocks | beam.FlatMap(lambda block: counting(block).items()) | SaveCombined(_add, folder)
+            return (blocks, saved | beam.Map(lambda _: np.zeros(0, KEY))) | "Wait" >> Deliver(
+                KEY, lambda block, _: block
+            )
+
+        self._job.append((self._stage_name(), lay_out))
+
+    def total(self, title: str, count: Callable[[Batch], Tally], columns: Collection[str] | None = None) -> Tally:
+        """Run the job so far, and add up a tally of each block. The batch has rows where `columns` names some."""
+        return self._finish(title, self._next_receipt(), self._on_block(count, columns, {}))
+
+    def _finish(self, title: str, receipt: str, count: Callable[[Block], Tally]) -> Tally:
+        job, weight, self._job, self._weight = self._job, self._weight, [], 0
+
+        def lay_out(blocks: Blocks) -> beam.PCollection:
+            for number, (name, part) in enumerate(job):
+                blocks |= f"{number} {name}" >> beam.ptransform_fn(part)()
+            return blocks | "Count" >> beam.Map(count)
+
+        total = weight * sum(block.rows for block in self._blocks)
+        tally = run_once(self._runner, title, receipt, self._blocks, lay_out, total or None)
+        while self._rounds:
+            write_tally({}, self._rounds.pop())
+        return tally
+
+    def _is_done(self) -> bool:
+        """Whether an earlier run finished the next round. If not, it gets its receipt when its job ends."""
+        if not (is_done := storage.exists(receipt := self._next_receipt())):
+            self._rounds.append(receipt)
+        return is_done
+
+    def _next_receipt(self) -> str:
+        self._round += 1
+        return storage.join(self._steps.steps[self._number].folder, f"round-{self._round}.json")
+
+    def _advance(self, end: int, weight: int, on_gpu: bool = False) -> None:
+        steps = self._steps
+
+        def advance(block: Block) -> Block:
+            steps.advance(block, end, weight=weight)
+            return block
+
+        step = beam.Map(advance)
+        step = self._runner.accelerated(step) if on_gpu else step
+        self._job.append((self._stage_name() if on_gpu else "rows", lambda blocks: blocks | step))
+        self._weight += weight
+
+    def _on_block(self, work: Callable[[Batch], Any], columns: Collection[str] | None, nothing: Any) -> Any:
+        visit = functools.partial(self._steps.visit, self._number, work, columns)
+        sees_earlier = self._steps.steps[self._number].stage.sees_earlier
+        self._weight += columns is not None
+        return lambda block: visit(block) if sees_earlier or not block.is_earlier else nothing
+
+    def _columns(self) -> tuple[str, ...]:
+        return self._steps.steps[self._number].reads
+
+    def _stage_name(self) -> str:
+        return self._steps.steps[self._number].stage.name
+
+
+@beam.ptransform_fn
+def SaveCombined(named: beam.PCollection, combine: Callable[[Iterable[Any]], Any], folder: str) -> beam.PCollection:
+    """Combines the arrays of each name, and saves the result as `NAME.npz`."""
+    return (
+        named
+        | beam.Map(lambda pair: pair).with_output_types(tuple[str, Any])
+        | beam.CombinePerKey(combine)
+        | beam.MapTuple(lambda name, array: save_arrays(storage.join(folder, f"{name}.npz"), array=array))
+    )
+
+
+def _add(arrays: Iterable[np.ndarray]) -> Any:
+    return sum(arrays)

@@ -1,0 +1,81 @@
+"""Beam transforms that hand out tasks and bring a small result back to the driver."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import apache_beam as beam
+from pydantic import TypeAdapter
+
+from fodder_core import storage
+from pipelines import progress
+from pipelines.engine.cache_keys import fingerprint
+from pipelines.engine.tally import Tally, merge_tallies, once, write_tally
+from pipelines.runners import Runner
+
+
+class Spread(beam.PTransform):
+    """Deals tasks, which are dataclasses of one type, over the workers in the order given. Put the largest first.
+
+    The tasks travel through the file at `path`, as a crawl has too many to fit in a job's graph.
+    """
+
+    def __init__(self, tasks: Sequence[Any], path: str) -> None:
+        super().__init__()
+        self._kind = type(tasks[0]) if tasks else dict
+        self._path = path
+        adapter = TypeAdapter(self._kind)
+        storage.write_bytes(path, b"\n".join(adapter.dump_json(task) for task in tasks))
+
+    def expand(self, pipeline: Any) -> beam.PCollection:
+        return (
+            pipeline
+            | beam.Impulse()
+            | beam.FlatMap(_number_lines, self._path).with_output_types(tuple[bytes, bytes])
+            | beam.GroupByKey()
+            | beam.FlatMap(_parse_tasks, self._kind).with_output_types(Any)
+        )
+
+
+def _number_lines(impulse: bytes, path: str) -> Iterator[tuple[bytes, bytes]]:
+    for number, line in enumerate(storage.read_bytes(path).splitlines()):
+        yield number.to_bytes(4), line
+
+
+def _parse_tasks(numbered: tuple[bytes, Iterable[bytes]], kind: type) -> Iterator[Any]:
+    yield from map(TypeAdapter(kind).validate_json, numbered[1])
+
+
+def run_once(
+    runner: Runner,
+    title: str,
+    receipt: str,
+    tasks: Sequence[Any],
+    work: Callable[[beam.PCollection], beam.PCollection],
+    total: float | None = None,
+) -> Tally:
+    """Run the job that turns tasks into tallies, and merge them, unless an earlier run left the receipt."""
+
+    def build(pipeline: beam.Pipeline) -> None:
+        nothing = pipeline | beam.Impulse() | beam.Map(lambda impulse: {})
+        (
+            (work(pipeline | Spread(tasks, f"{receipt}.tasks")), nothing)
+            | "Tallies" >> beam.Flatten()
+            | beam.CombineGlobally(merge_tallies).without_defaults()
+            | beam.Map(write_tally, receipt)
+        )
+
+    return once(receipt, lambda: runner.run(title, build, total))
+
+
+def run_each(runner: Runner, title: str, folder: str, tasks: Sequence[Any], work: Callable[[Any], Tally]) -> Tally:
+    """Do each task that has no receipt in `folder`, and merge the tallies of all. A task has a `name` and a `size`."""
+
+    def do(task: Any) -> Tally:
+        receipt = storage.join(folder, f"{task.name}.json")
+        if storage.exists(receipt):
+            progress.advance(task.size)
+        return once(receipt, lambda: work(task))
+
+    receipt = storage.join(folder, f"job-{fingerprint([task.name for task in tasks])}.json")
+    largest_first, size = sorted(tasks, key=lambda task: -task.size), sum(task.size for task in tasks)
+    return run_once(runner, title, receipt, largest_first, lambda tasks: tasks | "Task" >> beam.Map(do), size)

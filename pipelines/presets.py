@@ -1,0 +1,47 @@
+"""The stages of `fodder curate`, in order, and the presets that set them. Each name is a file in `pipelines/stages`."""
+
+from typing import Any
+
+from curation.heuristics import FINEWEB_HEURISTICS
+
+# Llama 3, arXiv:2407.21783, section 3.1.1.
+LLAMA3 = [
+    "read",
+    # Safety filtering, then text extraction. Opt-outs are in a page's headers, and in the tags that extraction finds.
+    "block_lists",
+    "opt_outs",
+    "extract",
+    "opt_outs",
+    "language",
+    "dirty_words",
+    # De-duplication by URL, by document and by line.
+    "dedup_keys",
+    "url_dedup",
+    "exact_dedup",
+    "minhash",
+    "word_counts",
+    "dense_site",
+    "line_dedup",
+    # Heuristic filtering, with the limits of each document's domain.
+    "routing",
+    "heuristics",
+    "decontamination",
+    # Model-based quality filtering.
+    "encoder",
+    "quality",
+    # The removal of personal data.
+    "pii",
+]
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "llama3": {},
+    "fast": {"quality": {"encoder": False}},
+    # Penedo et al., arXiv:2406.17557, section 3.
+    "fineweb": {
+        "skip": ["url_dedup", "line_dedup", "quality"],
+        "language": {"keep": ["en"], "min_score": 0.65},
+        "heuristics": FINEWEB_HEURISTICS,
+        "quality": {"encoder": False},
+        "pii": {"sites": {"enabled": False}},
+    },
+}

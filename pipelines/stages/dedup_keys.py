@@ -1,0 +1,21 @@
+from curation.dedup import MinHashSettings, UrlDedupSettings
+from curation.dedup.keys import document_keys
+from curation.document import Document
+from pipelines.engine import RowStage
+
+
+class DedupKeys(RowStage):
+    """Hashes a document's URL, text and MinHash bands. They are published too, so it runs even where dedup doesn't."""
+
+    url_dedup: UrlDedupSettings
+    minhash: MinHashSettings
+    can_skip = can_drop = False
+    reads = ("url", "date", "text", "language", "is_conversion")
+    writes = ("keys", "values")
+
+    def apply(self, document: Document) -> None:
+        document.keys = document_keys(document, self.url_dedup, self.minhash)
+        document.values.setdefault("copies", 1)
+
+    def describe(self, document: Document) -> None:
+        return None

@@ -1,0 +1,36 @@
+from curation import extraction
+from curation.document import Document, Drop
+from curation.extraction import ExtractSettings, extract_in_steps, from_plain_text
+from curation.lockstep import Steps, run_together
+from pipelines.engine import Asset, Batch, RowStage
+
+
+class Extract(RowStage):
+    """Replaces a page's HTML by its main text, and marks the lines as prose, code or math."""
+
+    settings: ExtractSettings
+    can_skip = False
+    reads = ("html", "headers", "url", "text")
+    writes = ("text", "line_kinds", "values", "meta")
+
+    def resolve(self) -> dict[str, Asset]:
+        return {"extractor": Asset(b"", extraction.model_hash())}  # It ships with the code.
+
+    def apply_batch(self, batch: Batch) -> None:
+        run_together(map(self._extract, batch.rows))
+
+    def describe(self, document: Document) -> str:
+        return f"{document.words:,} words"
+
+    def _extract(self, document: Document) -> Steps[None]:
+        html, document.html = document.html, None
+        if html is None:
+            found = from_plain_text(document.text)
+        else:
+            content_type = (document.headers or {}).get("content-type")
+            found = yield from extract_in_steps(html, document.url, content_type, self.settings)
+        if isinstance(found, Drop):
+            document.drop, document.text = found, ""
+            return
+        document.text, document.line_kinds, document.meta = found.text, found.line_kinds, found.meta
+        document.values |= {"code_share": found.code_share, "math_share": found.math_share}

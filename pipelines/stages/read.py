@@ -1,0 +1,106 @@
+"""Input files as documents, each with an id."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import chain
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xxhash
+
+from curation.dedup.keys import keys_from_table, spell_id
+from curation.document import Document, Record
+from curation.reading import DAMAGE_REASONS, InputSettings, Skipped, Split, plan_splits, read_split
+from fodder_core import schema, storage
+from pipelines import progress
+from pipelines.engine import Batch
+from pipelines.engine.planning import ReadTask
+from pipelines.engine.source import Source
+from pipelines.engine.tally import Tally, add
+
+_PROGRESS_STEPS = 50
+
+
+class Read(Source):
+    """Its tally has the counts of the `inputs`, by name."""
+
+    settings: InputSettings
+    section, ignores = "input", ("max_damaged_share",)
+    row_type = Document
+    stored = pa.schema(
+        {field.name: field.type for field in schema.CORPUS if field.name != "id"}
+        | dict.fromkeys(("language_score", "quality_score", "code_score", "reasoning_score"), pa.float64())
+        | dict.fromkeys(("line_kinds", "keys", "line_keys"), pa.binary())
+        | {name: schema.SIGNALS.field(name).type for name in ("domain", "words", "removed_lines")}
+        | {"values": pa.map_(pa.string(), pa.float64()), "line_numbers": pa.list_(pa.int32())}
+        | {"is_conversion": pa.bool_()}
+    )
+    unstored = ("html", "headers", "meta", "split")
+    originals = {"uncut_text": "text"}
+
+    def read(self, task: ReadTask, tally: Tally) -> Iterator[Document]:
+        if task.earlier:
+            yield from _read_keys(task.earlier)
+            progress.advance(task.size)
+            return
+        records = reported = passed = 0
+        for split in chain(task.splits, (split for file in task.files for split in plan_splits(file, self.settings))):
+            counts = tally.setdefault("inputs", {}).setdefault(split.name, {})
+            with closing(read_split(split, self.settings)) as items:
+                for item in items:
+                    _count(item, counts)
+                    if isinstance(item, Skipped):
+                        continue
+                    yield to_document(item, split)
+                    records += 1
+                    done = records if task.limit else passed + items.bytes_read
+                    if done - reported >= task.size / _PROGRESS_STEPS:
+                        progress.advance(done - reported)
+                        reported = done
+                    if records == task.limit:
+                        break
+            passed += split.size
+            add(counts, "bytes_read", amount=items.bytes_read)
+            if records == task.limit:
+                break
+        progress.advance(task.size - reported)
+
+    def apply_batch(self, batch: Batch) -> None:
+        """The readers have dropped what they must."""
+
+
+def to_document(record: Record, split: Split) -> Document:
+    """The content is part of the id, so that a file that is replaced by next month's brings new ids."""
+    digest = xxhash.xxh3_128(f"{split.name}\0{record.position}\0{record.url}\0".encode(errors="surrogatepass"))
+    content = record.html or record.text or b""
+    digest.update(content.encode(errors="surrogatepass") if isinstance(content, str) else content)
+    return Document(
+        digest.hexdigest(),
+        record.url,
+        record.text or "",
+        metadata=record.metadata,
+        date=record.date and record.date.replace(microsecond=record.date.microsecond // 1000 * 1000),
+        source=split.name,
+        headers=record.headers,
+        html=record.html,
+        is_conversion=split.format == "warc" and record.text is not None,
+        drop=record.drop,
+    )
+
+
+def _read_keys(path: str) -> Iterator[Document]:
+    with storage.open_read(path) as file:
+        for batch in pq.ParquetFile(file).iter_batches(4096, use_threads=False):
+            table = pa.Table.from_batches([batch])
+            more = table.select([name for name in ("language", "line_keys") if name in table.column_names])
+            for keys, row in zip(keys_from_table(table), more.to_pylist() or [{}] * len(table), strict=True):
+                yield Document(spell_id(keys["id"]), keys=keys.tobytes(), **row)
+
+
+def _count(item: Record | Skipped, counts: Tally) -> None:
+    add(counts, "skipped" if isinstance(item, Skipped) else "records")
+    if isinstance(item, Record) and item.drop:
+        add(counts, "reasons", item.drop.reason)
+        add(counts, "damaged", amount=item.drop.reason in DAMAGE_REASONS)
+    elif isinstance(item, Record):
+        add(counts, "usable")

@@ -1,0 +1,28 @@
+from dataclasses import asdict
+
+from classifiers import FastTier, Scores
+from curation.document import Document
+from pipelines.engine import Batch, Limit
+from pipelines.stages.scoring import Scoring
+
+
+class Routing(Scoring):
+    """fastText scores every document and picks its domain, even where `quality` is skipped."""
+
+    can_skip = can_drop = False
+    ignores = ("min_score", "min_score_by_language", "min_wikipedia_score", "encoder_margin")
+    reads = ("text", "language", "line_kinds")
+
+    def apply_batch(self, batch: Batch) -> None:
+        tier = FastTier(self.models())
+        for document in batch.rows:
+            if (key := self.memo_key(document)) not in batch.memo:
+                batch.memo[key] = asdict(tier.score(document.text, document.language, document.line_kinds))
+            self.set_scores(document, Scores(**batch.memo[key]))
+
+    def limits(self, document: Document) -> list[Limit]:
+        lowest = {"code_score": self.settings.min_code_score, "reasoning_score": self.settings.min_reasoning_score}
+        return [Limit(self.name, name, "", low, None) for name, low in lowest.items()]
+
+    def describe(self, document: Document) -> str:
+        return f"domain {document.domain}" + (f", topic {document.topic}" if document.topic else "")

@@ -1,0 +1,61 @@
+"""What the two tiers of classifiers share. It is no stage itself."""
+
+import pyarrow as pa
+import xxhash
+
+from classifiers import Models, QualitySettings, Scores, resolve_models, route
+from classifiers.settings import SCORE_NAMES
+from curation.document import Document
+from fodder_core.schema import SCORE_PREFIX
+from pipelines.engine import Asset, RowStage
+from pipelines.engine.assets import local_path
+
+
+class Scoring(RowStage):
+    """Scores are kept by the hash of their text, so that no change of settings has a text scored twice."""
+
+    settings: QualitySettings
+    section = "quality"
+    writes = ("topic", "quality_score", "code_score", "reasoning_score", "domain", "values")
+    memoizes = True
+    with_encoders = False
+
+    @property
+    def columns(self) -> dict[str, pa.DataType]:  # type: ignore[override]
+        """One for each model of the user's that joins ours."""
+        return {SCORE_PREFIX + name: pa.float32() for name in self.settings.models if name not in SCORE_NAMES}
+
+    def resolve(self) -> dict[str, Asset]:
+        encoder = self.with_encoders and self.settings.encoder
+        self._models = resolve_models(self.settings.model_copy(update={"encoder": encoder}))
+        models = self._models.by_role
+        bases = {f"{role} base": Asset(model.base) for role, model in models.items() if model.base}
+        return {role: Asset(model.path, model.sha256) for role, model in models.items()} | bases
+
+    def models(self) -> Models:
+        """With their paths on this worker."""
+        paths = {model.path: role for role, model in self._models.by_role.items()}
+        paths |= {model.base: f"{role} base" for role, model in self._models.by_role.items() if model.base}
+        return self._models.relocated(lambda path: local_path(str(self.assets[paths[path]].source)))
+
+    def memo_key(self, document: Document) -> str:
+        return f"{xxhash.xxh3_128_hexdigest(document.text.encode())}{document.language}"
+
+    def set_scores(self, document: Document, scores: Scores) -> None:
+        store_scores(document, scores)
+        document.domain = route(scores, document.language or "", self.settings)
+        for column in self.columns:
+            setattr(document, column, document.values.get(column))
+
+
+def scores_of(document: Document) -> Scores:
+    values = document.values.items()
+    extra = {name.removeprefix(SCORE_PREFIX): value for name, value in values if name.startswith(SCORE_PREFIX)}
+    numbers = (document.quality_score or 0.0, document.code_score or 0.0, document.reasoning_score or 0.0)
+    return Scores(document.topic, *numbers, extra)
+
+
+def store_scores(document: Document, scores: Scores) -> None:
+    document.topic, document.quality_score = scores.topic, scores.quality_score
+    document.code_score, document.reasoning_score = scores.code_score, scores.reasoning_score
+    document.values |= {SCORE_PREFIX + name: value for name, value in scores.extra.items()}
