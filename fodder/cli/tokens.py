@@ -10,7 +10,7 @@ from rich import box
 from rich.filesize import decimal
 from rich.table import Column, Table
 
-from fodder.cli.running import RunnerName, Workers, show_progress, split_beam_options
+from fodder.cli.running import Replace, RunnerName, Work, Workers, show_progress, split_beam_options
 from fodder.cli.terminal import console, printable, warn
 from fodder_core.errors import FodderError
 
@@ -45,9 +45,8 @@ def tokenize(
         str | None,
         typer.Option(metavar="NAME|PATH", help="A Hugging Face tokenizer. By default, SmolLM2's with every byte."),
     ] = None,
-    replace: Annotated[
-        bool, typer.Option("--replace", help="Go on even if inputs of the finished inventory are missing.")
-    ] = False,
+    work: Work = None,
+    replace: Replace = False,
     overrides: Overrides = None,
     workers: Workers = None,
     runner: RunnerName = "local",
@@ -71,7 +70,7 @@ def tokenize(
         output = storage.join(first.address, DEFAULT_FOLDER)
     execution = Execution(runner=runner, workers=workers, beam_options=beam_options)
     with show_progress() as watcher:
-        inventory = tokenize(inputs, output, settings, execution, watcher, replace)
+        inventory = tokenize(inputs, output, settings, execution, watcher, replace, work)
     _show_inventory(inventory)
     with suppress(FodderError, OSError):  # The run is finished.
         if kept := unlisted_files(output):

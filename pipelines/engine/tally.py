@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
@@ -33,13 +33,6 @@ def write_tally(tally: Tally, path: str) -> None:
 
 def read_tally(path: str) -> Tally:
     return json.loads(storage.read_bytes(path))
-
-
-def once(receipt: str, work: Callable[[], Tally | None]) -> Tally:
-    """Do the work unless its tally is at `receipt`. That is written last, by the work itself if it returns None."""
-    if not storage.exists(receipt) and (tally := work()) is not None:
-        write_tally(tally, receipt)
-    return read_tally(receipt)
 
 
 def merge_into(total: Tally, part: Tally) -> None:

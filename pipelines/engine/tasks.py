@@ -9,7 +9,8 @@ from pydantic import TypeAdapter
 from fodder_core import storage
 from pipelines import progress
 from pipelines.engine.cache_keys import fingerprint
-from pipelines.engine.tally import Tally, merge_tallies, once, write_tally
+from pipelines.engine.receipts import once
+from pipelines.engine.tally import Tally, merge_tallies, write_tally
 from pipelines.runners import Runner
 
 
@@ -52,6 +53,7 @@ def run_once(
     tasks: Sequence[Any],
     work: Callable[[beam.PCollection], beam.PCollection],
     total: float | None = None,
+    home: str = "",
 ) -> Tally:
     """Run the job that turns tasks into tallies, and merge them, unless an earlier run left the receipt."""
 
@@ -64,18 +66,29 @@ def run_once(
             | beam.Map(write_tally, receipt)
         )
 
-    return once(receipt, lambda: runner.run(title, build, total))
+    return once(receipt, lambda: runner.run(title, build, total), home)
 
 
-def run_each(runner: Runner, title: str, folder: str, tasks: Sequence[Any], work: Callable[[Any], Tally]) -> Tally:
-    """Do each task that has no receipt in `folder`, and merge the tallies of all. A task has a `name` and a `size`."""
+def run_each(
+    runner: Runner,
+    title: str,
+    folder: str,
+    tasks: Sequence[Any],
+    work: Callable[..., Tally],
+    deal: Callable[[Callable[..., Tally]], beam.PTransform] = beam.Map,
+    home: str = "",
+) -> Tally:
+    """Do each task that has no receipt in `folder`, and merge the tallies of all. A task has a `name` and a `size`.
 
-    def do(task: Any) -> Tally:
+    `deal` makes the transform that calls a function with each task, and with anything more that `work` takes.
+    """
+
+    def do(task: Any, *more: Any) -> Tally:
         receipt = storage.join(folder, f"{task.name}.json")
-        if storage.exists(receipt):
+        if storage.is_file(receipt):
             progress.advance(task.size)
-        return once(receipt, lambda: work(task))
+        return once(receipt, lambda: work(task, *more), home)
 
     receipt = storage.join(folder, f"job-{fingerprint([task.name for task in tasks])}.json")
     largest_first, size = sorted(tasks, key=lambda task: -task.size), sum(task.size for task in tasks)
-    return run_once(runner, title, receipt, largest_first, lambda tasks: tasks | "Task" >> beam.Map(do), size)
+    return run_once(runner, title, receipt, largest_first, lambda tasks: tasks | "Task" >> deal(do), size, home)

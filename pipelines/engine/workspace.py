@@ -56,11 +56,16 @@ def resolve_folder(folder: str) -> str:
 
 
 def work_folder(output: str, work: str | os.PathLike[str] | None = None) -> str:
-    """By default it is beside the output."""
+    """By default it is beside the output or, where that lies in another output, beside that one."""
     output = resolve_folder(output)
-    if work is None and (output == "/" or (not storage.is_local(output) and output.count("/") < 3)):
+    if work is not None:
+        work = resolve_folder(str(work))
+    elif len(parts := output.split("/")) <= (top := 1 if storage.is_local(output) else 3) or not parts[-1]:
         raise FodderError(f"There is no place beside {output} for the run's work. Name a folder with --work.")
-    work = f"{output}.work" if work is None else resolve_folder(str(work))
+    else:
+        marked = (end for end in range(top + 1, len(parts)) if storage.is_file("/".join([*parts[:end], _MARKER])))
+        end = next(marked, len(parts))
+        work = ".".join(["/".join(parts[:end]), *parts[end:], "work"])
     if f"{work}/".startswith(f"{output}/") or output.startswith(f"{work}/"):
         raise FodderError(f"--work {work} holds unredacted text, so keep it apart from the output {output}.")
     return work

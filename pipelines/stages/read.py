@@ -70,8 +70,10 @@ class Read(Source):
 
 
 def to_document(record: Record, split: Split) -> Document:
-    """The content is part of the id, so that a file that is replaced by next month's brings new ids."""
-    digest = xxhash.xxh3_128(f"{split.name}\0{record.position}\0{record.url}\0".encode(errors="surrogatepass"))
+    """The content and the date are part of the id, so that a file that is replaced by next month's brings new ids."""
+    digest = xxhash.xxh3_128(
+        f"{split.name}\0{record.position}\0{record.url}\0{record.date}\0".encode(errors="surrogatepass")
+    )
     content = record.html or record.text or b""
     digest.update(content.encode(errors="surrogatepass") if isinstance(content, str) else content)
     return Document(

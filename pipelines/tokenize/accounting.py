@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from curation.reading import DAMAGE_REASONS, InputSettings
 from fodder_core.errors import FodderError
-from pipelines.tokenize.surveying import SurveyReceipt
-from pipelines.tokenize.writing import Receipt
+from pipelines.tokenize.surveying import SurveyResult
+from pipelines.tokenize.writing import Written
 
 
-def count_documents(surveys: Sequence[SurveyReceipt]) -> Counter[str]:
+def count_documents(surveys: Sequence[SurveyResult]) -> Counter[str]:
     """By data set."""
     counts = Counter[str]()
     for survey in surveys:
@@ -18,7 +18,7 @@ def count_documents(surveys: Sequence[SurveyReceipt]) -> Counter[str]:
     return counts
 
 
-def account(surveys: Sequence[SurveyReceipt], settings: InputSettings) -> tuple[dict[str, int], list[str]]:
+def account(surveys: Sequence[SurveyResult], settings: InputSettings) -> tuple[dict[str, int], list[str]]:
     """What was left out, as counts and in words. Too much damage, or nothing to train on, fails the run."""
     left_out, examples = Counter[str](), dict[str, str]()
     for survey in surveys:
@@ -37,11 +37,11 @@ def account(surveys: Sequence[SurveyReceipt], settings: InputSettings) -> tuple[
     return dict(sorted(left_out.items())), warnings
 
 
-def describe_changes(receipts: Sequence[Receipt]) -> list[str]:
-    if not (changed := sum(receipt.changed for receipt in receipts)):
+def describe_changes(results: Sequence[Written]) -> list[str]:
+    if not (changed := sum(result.changed for result in results)):
         return []
-    documents = sum(file.file.documents for receipt in receipts for file in receipt.files)
-    first = next(receipt.first_change for receipt in receipts if receipt.changed)
+    documents = sum(file.file.documents for result in results for file in result.files)
+    first = next(result.first_change for result in results if result.changed)
     return [
         f"The tokenizer changed the text of {changed:,} of {documents:,} documents: their tokens decode to something "
         f"else. The first is in {first}. The default tokenizer and those of `fodder tokenizer train` keep all text."

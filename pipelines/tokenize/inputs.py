@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import NamedTuple
 
 from curation.reading import InputFile, Split, find_inputs, look_up, plan_splits
@@ -14,6 +15,7 @@ from fodder_core.schema import DOMAINS
 from mixes.freshness import corpus_checksum
 from mixes.inventory_file import Origin
 from mixes.stored import absolute
+from pipelines.engine.planning import pack
 from pipelines.tokenize.settings import TokenizeSettings
 
 _LABELLED = re.compile(r"(?P<name>\w[\w.-]*)(?::(?P<domain>\w+))?=(?P<address>.+)", re.DOTALL)
@@ -39,6 +41,8 @@ class Task:
     folder: int = 0
     """Which input it comes from."""
     index: int = 0
+    name: str = ""
+    """Of its receipt, in the pass that is under way."""
     held_out: tuple[int, ...] = ()
     """The draws of its texts that go to validation."""
 
@@ -47,16 +51,12 @@ class Task:
         return [shard.path for shard in self.shards] + [split.path for split in self.splits]
 
     @property
-    def bytes(self) -> int:
+    def size(self) -> int:
         return sum(shard.bytes for shard in self.shards) + sum(split.size for split in self.splits)
 
     @property
     def documents(self) -> float:
         return sum(shard.rows for shard in self.shards) + sum(map(_estimate_documents, self.splits))
-
-
-Work = Callable[[Task, Container[int]], None]
-"""What a job does with a task, given the numbers of its superseded rows."""
 
 
 def _estimate_documents(split: Split) -> float:
@@ -184,15 +184,11 @@ def _outside_files(source: Input, output: str | None) -> list[InputFile]:
 
 
 def _gather(pieces: list[Task], settings: TokenizeSettings) -> list[Task]:
-    limit = min(settings.task_bytes, max(_MIN_TASK_BYTES, sum(piece.bytes for piece in pieces) // _TASKS))
-    batches: list[list[Task]] = []
-    size = 0
-    for piece in pieces:
-        if not batches or size + piece.bytes > limit or _folder(piece) != _folder(batches[-1][0]):
-            batches.append([])
-            size = 0
-        batches[-1].append(piece)
-        size += piece.bytes
+    limit = min(settings.task_bytes, max(_MIN_TASK_BYTES, sum(piece.size for piece in pieces) // _TASKS))
+    runs = (list(run) for _, run in groupby(pieces, _folder))
+    batches = [
+        [run[at] for at in places] for run in runs for places in pack(dict(enumerate(each.size for each in run)), limit)
+    ]
     return [
         replace(
             batch[0],

@@ -53,8 +53,8 @@ class Reader:
         return fingerprint(task.dataset, task.domain, curated, outside)
 
     def read(self, task: Task, superseded: Container[int]) -> Iterator[Text | LeftOut]:
-        unreported = float(task.bytes)
-        step = task.bytes * _RECORDS_BETWEEN_REPORTS / max(1, task.documents)
+        unreported = float(task.size)
+        step = task.size * _RECORDS_BETWEEN_REPORTS / max(1, task.documents)
         for number, item in enumerate(read_texts(task, self.input, superseded), 1):
             yield item
             if number % _RECORDS_BETWEEN_REPORTS == 0:

@@ -19,7 +19,7 @@ from mixes.retention import TOKEN_FOLDERS
 from mixes.selection import Cell
 from mixes.token_files import write_token_file
 from mixes.tokenizer import Encoder
-from pipelines.engine.cache_keys import fingerprint
+from pipelines.engine.tally import Tally
 from pipelines.tokenize.holdout import draw_of
 from pipelines.tokenize.inputs import Task
 from pipelines.tokenize.texts import Reader, Text
@@ -29,8 +29,8 @@ _BATCH_CHARACTERS = 1 << 20
 _load_encoder = functools.lru_cache(maxsize=1)(Encoder)
 
 
-class Receipt(BaseModel):
-    """Written after a task's files, so a task that has one is done. Paths are relative to the output folder."""
+class Written(BaseModel):
+    """What a task wrote. Paths are relative to the output folder."""
 
     files: list[SortedFile] = []
     changed: int = 0
@@ -51,28 +51,30 @@ class Writer:
     """What all tasks of a run share."""
 
     output: str
-    step: str
     tokenizer: TokenizerInfo
     reader: Reader
 
-    def receipt_path(self, task: Task) -> str:
-        return storage.join(self.step, f"{fingerprint(self.reader.key(task), task.held_out)}.json")
-
-    def write(self, task: Task, superseded: Container[int] = ()) -> None:
-        receipt, held_out = Receipt(), set(task.held_out)
+    def __call__(self, task: Task, superseded: Container[int] = ()) -> Tally:
+        written, held_out = Written(), set(task.held_out)
         texts = (item for item in self.reader.read(task, superseded) if isinstance(item, Text))
         documents = list(encode_texts(texts, _load_encoder(self.tokenizer)))
         if changes := [document.change for document in documents if document.change]:
-            receipt.changed, receipt.first_change = len(changes), f'"{task.dataset}", at {changes[0]}'
+            written.changed, written.first_change = len(changes), f'"{task.dataset}", at {changes[0]}'
         # Sorted by cell, a selection is a few ranges. Sorted by draw within it, any run is a fair sample.
         documents.sort(key=lambda document: (_cell_order(document.cell), document.draw))
         for side in (False, True):
             if chosen := [document for document in documents if (document.draw in held_out) == side]:
-                receipt.files.append(self._publish(task, chosen, side))
-        storage.write_bytes(self.receipt_path(task), receipt.model_dump_json().encode())
+                written.files.append(self._publish(task, chosen, side))
+        paths = [
+            file.file.path + suffix
+            for file in written.files
+            for suffix in (".bin", ".idx", ".hashes", ".bytes")[: 3 + file.held_out]
+        ]
+        files = {path: [storage.stat(storage.join(self.output, path)).size] for path in paths}
+        return {"results": {task.name: [written.model_dump_json()]}, "files": files}
 
     def _publish(self, task: Task, documents: list[_Document], held_out: bool) -> SortedFile:
-        """The name comes from the content, so no run can change a file that a receipt or a recipe names."""
+        """The name comes from the content, so no run can change a file that a written or a recipe names."""
         digest = xxhash.xxh3_64(self.tokenizer.sha256.encode())
         for document in documents:
             digest.update(document.tokens.data)

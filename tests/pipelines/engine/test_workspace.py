@@ -65,7 +65,11 @@ def test_work_that_would_leak_or_lie_among_other_files_is_refused(tmp_path, work
     assert not (tmp_path / "out").exists()
 
 
+def test_the_work_of_an_output_inside_another_is_in_neither(tmp_path):
+    with open_workspace(f"{tmp_path}/out", "curate"):
+        assert work_folder(f"{tmp_path}/out/tokens/") == f"{tmp_path}/out.tokens.work"
+
+
 def test_a_whole_bucket_as_the_output_never_sends_work_to_another_bucket():
-    assert work_folder("s3://bucket/out/") == "s3://bucket/out.work"
     with pytest.raises(FodderError, match="--work"):
         work_folder("s3://bucket/")

@@ -70,7 +70,7 @@ def texts_of(inventory, selection=None, side=("files", "validation")):
 
 
 def contents(folder):
-    paths = (path for path in folder.rglob("*") if path.is_file() and "work" not in path.parts[len(folder.parts) :])
+    paths = (path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder): path.read_bytes() for path in paths}
 
 

@@ -99,6 +99,7 @@ def test_a_stopped_run_resumes_to_the_same_files(run, tmp_path, monkeypatch):
     assert contents(tmp_path / "out") == contents(tmp_path / "unbroken")
     written.clear()
     shutil.move(tmp_path / "out", tmp_path / "moved")
+    shutil.move(tmp_path / "out.work", tmp_path / "moved.work")
     next((tmp_path / "moved" / "train").glob("*.bin")).unlink()
     run(folder, output="moved", task_bytes=1)
     assert 1 <= len(written) <= 2

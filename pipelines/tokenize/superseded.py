@@ -1,6 +1,6 @@
-"""The Beam jobs of `fodder tokenize`."""
+"""Leaving out the documents that a later folder supersedes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import apache_beam as beam
@@ -13,7 +13,7 @@ from fodder_core import storage
 from fodder_core.manifest import Shard
 from pipelines.engine.exchange import Deliver, GroupRows, partitions_for
 from pipelines.engine.tasks import Spread
-from pipelines.tokenize.inputs import Superseded, Task, Work
+from pipelines.tokenize.inputs import Superseded, Task
 from pipelines.tokenize.texts import damaged_shard
 
 # `key` is the first half of the id's `hash`. `block` is a task's index, or _LISTED for an entry of a superseded list.
@@ -21,30 +21,22 @@ _ID = np.dtype([("key", "<u8"), ("hash", "S16"), ("folder", "<u4"), ("block", "<
 _LISTED = 2**32 - 1
 
 
-class RunTasks(beam.PTransform):
+@beam.ptransform_fn
+def WithSuperseded(
+    tasks: beam.PCollection, work: Callable[..., Any], superseded: list[Superseded], documents: float, folder: str
+) -> beam.PCollection:
     """Calls `work` with each task and its superseded rows. Those grow with the corpus, so a shuffle finds them."""
-
-    def __init__(self, tasks: list[Task], superseded: list[Superseded], work: Work, step: str) -> None:
-        super().__init__()
-        self._tasks = sorted(tasks, key=lambda task: -task.bytes)
-        self._superseded = superseded
-        self._work = work
-        self._step = step
-
-    def expand(self, pipeline: Any) -> beam.PCollection:
-        work = self._work
-        tasks = pipeline | "Tasks" >> Spread(self._tasks, storage.join(self._step, "tasks.jsonl"))
-        if not self._superseded:
-            return tasks | "Work" >> beam.Map(lambda task: work(task, ()))
-        lists = pipeline | "Lists" >> Spread(self._superseded, storage.join(self._step, "superseded.jsonl"))
-        rows = sum(task.documents for task in self._tasks) + sum(listed.shard.rows for listed in self._superseded)
-        replaced = (
-            (tasks | beam.FlatMap(_document_ids), lists | beam.Map(_listed_ids))
-            | beam.Flatten()
-            | GroupRows(_ID, partitions_for(rows, _ID))
-            | beam.Map(_find_replaced)
-        )
-        return (tasks, replaced) | "Work" >> Deliver(_ID, lambda task, ids: work(task, set(ids["row"].tolist())))
+    if not superseded:
+        return tasks | beam.Map(lambda task: work(task))
+    lists = tasks.pipeline | "Lists" >> Spread(superseded, storage.join(folder, "superseded.jsonl"))
+    rows = documents + sum(listed.shard.rows for listed in superseded)
+    replaced = (
+        (tasks | beam.FlatMap(_document_ids), lists | beam.Map(_listed_ids))
+        | beam.Flatten()
+        | GroupRows(_ID, partitions_for(rows, _ID))
+        | beam.Map(_find_replaced)
+    )
+    return (tasks, replaced) | Deliver(_ID, lambda task, ids: work(task, set(ids["row"].tolist())))
 
 
 def _document_ids(task: Task) -> Iterator[np.ndarray]:
