@@ -44,10 +44,10 @@ def sample_texts(inputs: Sequence[str], settings: SampleSettings | None = None, 
     settings, sample = settings or SampleSettings(), Sample()
     tasks = _spread(plan_tasks([str(name) for name in inputs], TokenizeSettings(input=settings.input)).tasks)
     # The smallest go first, so that what they leave of their quota goes to the rest.
-    characters, stored = settings.sample_characters, sum(task.bytes for task in tasks)
-    for task in sorted(tasks, key=lambda task: task.bytes):
-        characters -= _take(task, characters * task.bytes / max(1, stored), settings, learn_english, sample)
-        stored -= task.bytes
+    characters, stored = settings.sample_characters, sum(task.size for task in tasks)
+    for task in sorted(tasks, key=lambda task: task.size):
+        characters -= _take(task, characters * task.size / max(1, stored), settings, learn_english, sample)
+        stored -= task.size
     if not sample.training:
         kind = "text" if learn_english else "text in other languages than English"
         raise FodderError(f"The inputs hold no {kind} to train a tokenizer on. For HTML, run `fodder curate` first.")

@@ -81,7 +81,7 @@ def test_every_job_builds_and_the_encoder_alone_gets_the_gpu(tmp_path, monkeypat
 
     names = [job.options.view_as(GoogleCloudOptions).job_name for job in jobs]
     assert {name.split("-")[1] for name in names} == {
-        *("read", "match", "thin", "join", "count", "filter", "write", "tokenize")
+        *("read", "match", "thin", "join", "count", "filter", "write", "survey", "tokenize")
     }
     assert len(set(names)) == len(names)
     on_gpu = {}
