@@ -4,6 +4,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from fodder_core.schema import Domain
+
 if TYPE_CHECKING:
     from curation.words import Words
 
@@ -78,7 +80,7 @@ class Document(Row):
     url: str | None = None
     text: str = ""
     language: str | None = None
-    domain: str | None = None
+    domain: Domain | None = None
     metadata: str | None = None
     """The input row's other fields, as a JSON object."""
     topic: str | None = None

@@ -1,5 +1,6 @@
 """Stages that users write: a function of a document, or a class of either kind. See docs/library.md."""
 
+import dataclasses
 import functools
 import importlib
 import inspect
@@ -102,7 +103,8 @@ def _build(name: str, codes: list[_Code], values: dict[str, Any]) -> Stage:
         if kind is Settings:
             raise FodderError(f"{codes[0].name} declares no `settings`, so it can't take {', '.join(values)}.")
         stage.settings = build_settings(kind, values)
-    if taken := stage.schema().names and set(stage.schema().names) & {*Document.__slots__, *schema.SIGNALS.names}:
+    ours = {*(each.name for each in dataclasses.fields(Document)), *schema.SIGNALS.names}
+    if taken := ours.intersection(stage.schema().names):
         raise FodderError(f'The stage {name} adds the column "{min(taken)}", which Fodder has. Give it another name.')
     return stage
 

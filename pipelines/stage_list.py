@@ -16,6 +16,7 @@ from pipelines.stages import find_stage
 def list_stages(config: CurateConfig, load_own: bool = True) -> list[Stage]:
     """Those that are skipped too. Without `load_own`, the user's stages are mere names, and their code isn't run."""
     stages = [_configure(find_stage(name)(), config) for name in LLAMA3]
+    own: list[tuple[str, Any, dict[str, Any], str | None, str | None]]
     own = [("filters", config.filters, {}, "quality", None)] if config.filters else []
     own += [(name, [each.use], each.settings, each.after, each.before) for name, each in config.stages.items()]
     for name, codes, settings, after, before in own:

@@ -151,7 +151,7 @@ def _to_page(document: Document) -> Page:
 
 def _to_document(page: Page, transform: type[_Stages]) -> Document:
     values = {name: getattr(page, name) for name in _SHARED_FIELDS}
-    document = Document(**values, uncut_text=page.text, stage=page.drop and "earlier")
+    document = Document(**values, uncut_text=page.text, stage="earlier" if page.drop else None)
     if page.scores:
         store_scores(document, page.scores)
     if page.drop or transform is ExtractText:

@@ -153,7 +153,7 @@ def _find_rules(page: np.ndarray, spans: np.ndarray) -> np.ndarray:
             elif byte == _CLOSE:
                 conditions = max(conditions - 1, 0)
             elif byte > _SPACE and (in_at_rule or byte == _AT):
-                in_at_rule, recent = True, (recent << 8 | byte) & _MASK
+                in_at_rule, recent = True, int((recent << 8 | byte) & _MASK)
                 is_layer |= recent == _LAYER
             if byte in (_OPEN, _CLOSE, _SEMICOLON):
                 head, recent, in_at_rule, is_layer = at + 1, 0, False, False
@@ -170,7 +170,7 @@ def _read_declarations(page: np.ndarray, at: int, end: int) -> tuple[int, bool, 
         if page[place] == _COLON:
             colon = np.int64(place)
             name = _read_word(page, colon - 4 - (page[colon - 1] == _SPACE))
-            value = _read_word(page, colon + 1 + (page[min(colon + 1, end - 1)] == _SPACE))
+            value = _read_word(page, colon + 1 + (page[min(int(colon) + 1, end - 1)] == _SPACE))
             matters |= name == _DISPLAY
             sets_apart |= (name == _DISPLAY and value == _BLOCK) or (name == _DECORATION and value == _LINE)
             is_far = value & 0xFFF0F0F0 == 0x2D303030  # A minus and three digits.
@@ -179,7 +179,7 @@ def _read_declarations(page: np.ndarray, at: int, end: int) -> tuple[int, bool, 
         place += np.uint64(1)
     return (
         int(np.int64(place)),
-        place < stop and (matters or hides or sets_apart),
+        bool(place < stop and (matters or hides or sets_apart)),
         hides * _HIDES | sets_apart * _SETS_APART,
     )
 

@@ -117,7 +117,7 @@ def _holds_the_article(page: MeasuredOutline, sizes: np.ndarray, total: float, i
     """Pages hide their text until a script has run, or until the reader has paid."""
     if sizes[inside].sum() <= total / 2:
         return False
-    paragraphs = np.count_nonzero((sizes[inside] > 80) & (page.linked[inside] < 0.1))
+    paragraphs = int(np.count_nonzero((sizes[inside] > 80) & (page.linked[inside] < 0.1)))
     return paragraphs >= _FEWEST_PARAGRAPHS or bool(page.has_tag("h1")[inside].any())
 
 

@@ -56,7 +56,7 @@ def curate(
     stages = ",".join(skip or ()).split(",")
     settings = load_config(config, overrides or (), skip=stages, languages=languages or (), benchmarks=benchmarks or ())
 
-    from fodder.cli.funnel import print_estimate, print_funnel
+    from fodder.cli.funnel import print_estimate, print_funnel, print_work
     from fodder.reports.folders import reporting
     from pipelines.curate import curate
     from pipelines.engine.workspace import work_folder
@@ -82,4 +82,5 @@ def curate(
             execution=execution,
             watcher=watcher,
         )
-    print_funnel(os.path.expanduser(output), manifest, work_folder(output, work))
+    print_funnel(os.path.expanduser(output), manifest)
+    print_work(work_folder(output, work))

@@ -27,9 +27,9 @@ def demo(output: Annotated[str, typer.Option(help="A new folder, or one to resum
 
     steps = Demo(local_folder(output))
     with show_progress() as watcher:
-        steps.curate(watcher)
+        manifest = steps.curate(watcher)
     write_report(steps.curated)
-    print_funnel(str(steps.curated))
+    print_funnel(str(steps.curated), manifest)
 
     _announce("2. Train a tokenizer, and tokenize: fodder tokenizer train, fodder tokenize")
     with show_progress() as watcher:

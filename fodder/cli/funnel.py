@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _REASONS_SHOWN = 3
 
 
-def print_funnel(folder: str, manifest: Manifest, work: str) -> None:
+def print_funnel(folder: str, manifest: Manifest) -> None:
     table = Table("Stage", Column("In", justify="right"), Column("Out", justify="right"), "Top reasons", box=box.SIMPLE)
     for step in funnel_steps(read_summary(folder), manifest.stages):
         if step.stage in manifest.config["skip"]:
@@ -39,6 +39,9 @@ def print_funnel(folder: str, manifest: Manifest, work: str) -> None:
     )
     console.print(f"Corpus: {printable(storage.redact(storage.join(folder, 'corpus')))}")
     console.print(f"Report: {printable(storage.redact(storage.join(folder, REPORT_NAME)))}")
+
+
+def print_work(work: str) -> None:
     size = decimal(sum(file.size for file in storage.list_files(work)))
     console.print(
         f"Work: {printable(storage.redact(work))} ({size}). It holds unredacted text, and only speeds up a rerun."

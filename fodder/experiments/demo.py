@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from fodder.demo_crawl import write_demo_crawl
 from fodder.experiments.mix_sweep import MixSweep
 from fodder.experiments.settings import MixSweepSettings
 from fodder.experiments.summaries import RECIPE_NAME
 from fodder_core.errors import FodderError
+from fodder_core.manifest import Manifest
 from mixes.inventory import load_inventory
 from mixes.recipe import load_recipe, save_recipe
 from mixes.tokenizer_training import train_tokenizer
@@ -39,7 +41,7 @@ _SWEEP = {
 
 @dataclass(frozen=True)
 class Demo:
-    """Each step builds on the files of the one before, and on its own from an earlier run."""
+    """Each step builds on the files of the one before, and on its own from an earlier run. No work is kept."""
 
     folder: Path
 
@@ -59,17 +61,21 @@ class Demo:
     def recipe(self) -> Path:
         return self.folder / RECIPE_NAME
 
-    def curate(self, watcher: Watcher) -> None:
+    def curate(self, watcher: Watcher) -> Manifest:
         if self.recipe.exists() and not (self.folder / "crawl").exists():
             raise FodderError(f"The demo would overwrite {self.recipe}. Choose another --output.")
-        curate(write_demo_crawl(str(self.folder / "crawl")), self.curated, load_config("fast"), watcher=watcher)
+        crawl = write_demo_crawl(str(self.folder / "crawl"))
+        with TemporaryDirectory() as work:
+            return curate(crawl, self.curated, load_config("fast"), work=work, replace=True, watcher=watcher)
 
     def tokenize(self, watcher: Watcher) -> int:
         """Return the count of training tokens."""
         texts = sample_texts([str(self.curated)]).training
         tokenizer = train_tokenizer(texts, _VOCAB_SIZE).save(str(self.folder / "tokenizer"))
         settings = TokenizeSettings(tokenizer=tokenizer.path)
-        inventory = tokenize([str(self.curated)], str(self.tokens), settings, watcher=watcher, replace=True)
+        with TemporaryDirectory() as work:
+            inputs = [str(self.curated)]
+            inventory = tokenize(inputs, str(self.tokens), settings, work=work, watcher=watcher, replace=True)
         return int(inventory.counts().sum())
 
     def plan_sweep(self) -> MixSweep:

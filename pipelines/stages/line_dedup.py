@@ -52,7 +52,7 @@ class LineDedup(CorpusStage):
 
     def _in_bucket(self, hashes: np.ndarray, document: Document) -> np.ndarray:
         text_hash = int(join_keys([document.keys or b""])["text"][0, 0])
-        return lines.in_bucket(hashes, text_hash, self._documents[document.language], self.settings)
+        return lines.in_bucket(hashes, text_hash, self._documents[document.language or ""], self.settings)
 
 
 def _count_languages(batch: Batch) -> Tally:

@@ -15,8 +15,8 @@ class Quality(RowStage):
         return {"language_thresholds": Asset.of(str(LANGUAGE_THRESHOLDS))}
 
     def apply(self, document: Document) -> Drop | None:
-        return check_quality(scores_of(document), document.domain, document.language or "", self.settings)
+        return check_quality(scores_of(document), document.domain or "general", document.language or "", self.settings)
 
     def limits(self, document: Document) -> list[Limit]:
-        lowest = thresholds_for(document.domain, document.language or "", self.settings)
+        lowest = thresholds_for(document.domain or "general", document.language or "", self.settings)
         return [Limit(self.name, name, document.domain or "", low, None) for name, low in lowest.items()]

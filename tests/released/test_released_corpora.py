@@ -62,6 +62,7 @@ def test_the_folder_takes_a_rerun(run):
     run("curate inputs/2025-03.warc.gz --output march --config fast --workers 1")
     assert len(before) == 78
     assert {row["url"] for row in rows("march/corpus")} == before
+    assert not Path("march/work").exists()
 
 
 @pytest.mark.parametrize("output", ["again", "tokens"])
