@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from curation.dedup.groups import leaders, make_rows, scramble
+from curation.dedup.groups import leaders, make_rows
+from curation.hashing import scramble
 
 NO_BLOCK = 2**32 - 1
 

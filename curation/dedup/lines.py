@@ -6,9 +6,10 @@ from collections.abc import Container, Sequence
 import numpy as np
 import xxhash
 
-from curation.dedup.groups import make_rows, scramble
+from curation.dedup.groups import make_rows
 from curation.dedup.settings import LineDedupSettings
 from curation.document import PROSE
+from curation.hashing import scramble
 
 LINE_COUNT = np.dtype([("key", "<u8"), ("block", "<u4"), ("count", "<u4")])
 

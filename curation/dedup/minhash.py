@@ -6,8 +6,8 @@ import numba
 import numpy as np
 import xxhash
 
-from curation.dedup.groups import scramble
 from curation.dedup.settings import MinHashSettings
+from curation.hashing import scramble
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 

@@ -8,7 +8,7 @@ import apache_beam as beam
 import numpy as np
 from apache_beam.transforms.window import GlobalWindows
 
-from curation.dedup.groups import scramble
+from curation.hashing import scramble
 
 _PARTITION_BYTES = 128 << 20
 _MIN_PARTITIONS = 8
