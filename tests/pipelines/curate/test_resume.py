@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -82,10 +83,12 @@ def test_a_run_resumes_after_a_full_disk_at_any_step(tmp_path, monkeypatch, craw
         "/summary.json",
     ):
 
+        @contextmanager
         def full(path, place=place):
-            if place in path:
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-            return publish(path)
+            with publish(path) as file:
+                if place in path:
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+                yield file
 
         with monkeypatch.context() as patch, pytest.raises(FodderError, match="No space left on device"):
             patch.setattr(storage, "publish", full)

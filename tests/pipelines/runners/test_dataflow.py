@@ -98,4 +98,4 @@ def test_every_job_builds_and_the_encoder_alone_gets_the_gpu(tmp_path, monkeypat
                 hints = parts.environments[step.environment_id].resource_hints
                 if gpu := hints.get(common_urns.resource_hints.ACCELERATOR.urn):
                     on_gpu[step.unique_name.partition(" ")[2]] = gpu.decode()
-    assert on_gpu == {"encoder/Map(advance)": GPU}
+    assert on_gpu == {"encoder/_OnGpu/Map(advance)": GPU}
