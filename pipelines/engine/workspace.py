@@ -84,7 +84,10 @@ def open_workspace(output: str, command: str, work: str | os.PathLike[str] | Non
             if is_new[option]:
                 marker = {"format_version": _FORMAT_VERSION, "command": owner}
                 storage.write_bytes(storage.join(folder, _MARKER), json.dumps(marker).encode())
-        yield Workspace(output, work)
+        try:
+            yield Workspace(output, work)
+        except OSError as error:  # Such as a full disk. The runners say the same of their workers' faults.
+            raise FodderError(f"The run stopped: {error}. Once that is mended, the same command resumes it.") from error
 
 
 @contextmanager
