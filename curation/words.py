@@ -37,7 +37,7 @@ _PIECE = 1 << 18
 _CLASSES = np.zeros(0x110000, np.uint8)
 # A word's hash is a polynomial in its folded characters. One character may fold to several (ß to ss, é to e and an
 # accent), so each has a multiplier and an addend that apply all of them in one step.
-_HASH_STEPS = np.zeros((0x110000, 2), np.uint64)
+HASH_STEPS = np.zeros((0x110000, 2), np.uint64)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,7 @@ def split_words(text: str) -> Words:
     classes = classify_characters(characters)
     most = np.count_nonzero(classes <= UNSPACED)
     hashes, places = np.empty(most, np.uint64), np.empty((3, most), np.int32)
-    count = _split(characters, classes, _HASH_STEPS, hashes, places)
+    count = _split(characters, classes, HASH_STEPS, hashes, places)
     if count < _WORTH_SHRINKING * most:
         hashes, places = hashes[:count].copy(), places[:, :count].copy()
     starts, ends, lines = places[:, :count]
@@ -95,7 +95,7 @@ def classify_characters(characters: NDArray[np.uint32]) -> NDArray[np.uint8]:
     if classes.all():
         return classes
     for code in np.unique(characters[classes == 0]).tolist():
-        _HASH_STEPS[code] = _hash_step(chr(code))
+        HASH_STEPS[code] = _hash_step(chr(code))
         _CLASSES[code] = _classify(code)
     return _CLASSES.take(characters)
 

@@ -1,19 +1,16 @@
-"""Dirty-word counting, on whole words and by language."""
+"""The rule for dirty words, with the built-in lists and the user's own."""
 
 import json
 import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from curation.array_file import locate
 from curation.document import Drop
 from curation.safety.list_files import read_list_files
 from curation.safety.settings import SafetySettings
+from curation.safety.term_lists import EVERY_LANGUAGE, Lists, TermCounter, Tier, built_in_lists
 from fodder_core import storage
 from fodder_core.errors import FodderError
 from fodder_core.versioned import check_version
@@ -21,30 +18,27 @@ from fodder_core.versioned import check_version
 if TYPE_CHECKING:
     from curation.words import Words
 
-_FORMAT_VERSION = 1
-_BUILT_IN = Path(__file__).with_name("dirty_words.json")
+_FORMAT_VERSION = 2
 _LANGUAGE_FILE = re.compile(r"([a-z]{2,3})(?:[-_][a-z]{2}(?:-.*)?)?(?:\.txt)?(?:\.gz)?")
-_OTHER_CODES = {"fil": ("fil", "tl"), "no": ("no", "nb", "nn")}
 # Adult pages in every language borrow English terms.
-_EVERY_LANGUAGE = "en"
+_OTHER_CODES = {"fil": ("fil", "tl"), "no": ("no", "nb", "nn"), "en": ("en", EVERY_LANGUAGE)}
 
 
 def compile_dirty_words(settings: SafetySettings) -> bytes:
-    """Read the lists, on the driver. Each language maps its terms to what they count towards `min_terms`."""
-    rule = settings.dirty_words
-    terms: dict[str, dict[str, int]] = defaultdict(dict)
-    built_in = json.loads(_BUILT_IN.read_text("utf-8"))["languages"]
-    mild = {term for tiers in built_in.values() for term in tiers["mild"].split(", ")}
-    for language, tiers in built_in.items() if rule.built_in else ():
-        for tier, joined in tiers.items():
-            terms[language] |= dict.fromkeys(joined.split(", "), int(tier == "explicit"))
+    """Read the lists, on the driver."""
+    rule, built_in = settings.dirty_words, built_in_lists()
+    mild = {term for terms in built_in.values() for term, (tier, _) in terms.items() if tier == Tier.MILD}
+    lists: Lists = built_in if rule.built_in else defaultdict(dict)
     for address in rule.lists:
         listed = list(_read_terms(address))
         # A list with fewer explicit terms than `min_terms` could never drop a page, so its terms count for more.
         weight = math.ceil(rule.min_terms / max(1, len({term for _, term in listed} - mild)))
         for language, term in listed:
-            terms[language][term] = 0 if term in mild else max(weight, terms[language].get(term, 0))
-    return json.dumps({"format_version": _FORMAT_VERSION, "terms": terms}, sort_keys=True).encode()
+            entry = (
+                (Tier.MILD, 1) if term in mild else (Tier.EXPLICIT, max(weight, lists[language].get(term, (0, 0))[1]))
+            )
+            lists[language][term] = entry
+    return json.dumps({"format_version": _FORMAT_VERSION, "terms": lists}, sort_keys=True).encode()
 
 
 def _read_terms(address: str) -> Iterator[tuple[str, str]]:
@@ -53,7 +47,7 @@ def _read_terms(address: str) -> Iterator[tuple[str, str]]:
         code = _LANGUAGE_FILE.fullmatch(storage.name(name).lower())
         # Three letters are a word (bad.txt) more often than a code, unless they are the whole name, as in LDNOOBW.
         is_code = code and (len(code[1]) == 2 or code[0] == code[1])
-        languages = _OTHER_CODES.get(code[1], (code[1],)) if code and is_code else (_EVERY_LANGUAGE,)
+        languages = _OTHER_CODES.get(code[1], (code[1],)) if code and is_code else (EVERY_LANGUAGE,)
         for line in lines:
             if "\ufffd" in line or "\0" in line:
                 raise FodderError(f"{name} is not UTF-8 text. Save it as UTF-8, with one term a line.")
@@ -70,48 +64,12 @@ class DirtyWords:
     def __init__(self, compiled: bytes) -> None:
         content = json.loads(compiled)
         check_version(content, "The file of dirty words", _FORMAT_VERSION, "list")
-        self._terms: dict[str, dict[str, int]] = content["terms"]
-        self._matchers: dict[str, _Matcher] = {}
+        self._counter = TermCounter(content["terms"])
 
     def check(self, words: "Words", language: str | None, settings: SafetySettings) -> tuple[float, Drop | None]:
         """Return the share of the words that lie in listed terms, and the drop if it is too high."""
-        rule = settings.dirty_words
-        covered, explicit = self._matcher(language).count(words.hashes)
-        density = covered / max(1, len(words))
-        if rule.enabled and density > rule.max_density and explicit >= rule.min_terms:
+        rule, counts = settings.dirty_words, self._counter.count(words, language)
+        density = counts.adult_density + counts.mild_density
+        if rule.enabled and density > rule.max_density and counts.adult_terms >= rule.min_terms:
             return density, Drop("dirty_words", density)
         return density, None
-
-    def _matcher(self, language: str | None) -> "_Matcher":
-        language = language if language and language in self._terms else _EVERY_LANGUAGE
-        if language not in self._matchers:
-            self._matchers[language] = _Matcher(self._terms.get(_EVERY_LANGUAGE, {}) | self._terms.get(language, {}))
-        return self._matchers[language]
-
-
-class _Matcher:
-    """Terms as sequences of word hashes, so that a phrase and a Thai word are matched alike."""
-
-    def __init__(self, terms: dict[str, int]) -> None:
-        from curation.words import split_words
-
-        self._weights = {tuple(split_words(term).hashes.tolist()): weight for term, weight in terms.items()}
-        lengths: dict[int, set[int]] = defaultdict(set)
-        for sequence in filter(None, self._weights):
-            lengths[sequence[0]].add(len(sequence))
-        self._lengths = {first: sorted(values, reverse=True) for first, values in lengths.items()}
-        self._first_words = np.array(sorted(lengths), np.uint64)
-
-    def count(self, hashes: np.ndarray) -> tuple[int, int]:
-        """The words that lie in terms, and the number of different explicit terms. The longest term wins."""
-        starts = np.flatnonzero(locate(self._first_words, hashes)[1]).tolist()
-        sequence = hashes.tolist() if starts else []
-        covered, done, found = 0, 0, set()
-        for start in starts:
-            for length in self._lengths[sequence[start]] if start >= done else ():
-                term = tuple(sequence[start : start + length])
-                if term in self._weights:
-                    covered, done = covered + len(term), start + len(term)
-                    found.add(term)
-                    break
-        return covered, sum(self._weights[term] for term in found)

@@ -87,7 +87,7 @@ BUILT_IN = DirtyWords(compile_dirty_words(SETTINGS))
 def test_density_agrees_with_counting(words):
     text = " ".join(words)
     expected = text.count("free porn") + text.count("porn") + text.count("milf")
-    assert BUILT_IN.check(split_words(text), "en", SETTINGS)[0] == expected / len(words)
+    assert BUILT_IN.check(split_words(text), "en", SETTINGS)[0] == pytest.approx(expected / len(words))
 
 
 def test_pages_that_people_judged_not_adult_survive(shared_data):
