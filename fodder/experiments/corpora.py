@@ -41,7 +41,7 @@ def load_corpora(
         if is_tokenized(address):
             inventory = load_inventory(address)
         else:
-            inventory = _tokenize(address, tokenizer, folder / "tokens" / str(number), watcher)
+            inventory = _tokenize(address, tokenizer, folder, number, watcher)
         if inventory.tokenizer.sha256 != tokenizer.sha256:
             raise FodderError(
                 f"{address} has another tokenizer than {tokenizer.path}, so losses could not be compared. "
@@ -56,7 +56,11 @@ def _save(tokenizer: LoadedTokenizer, folder: Path) -> TokenizerInfo:
     return tokenizer.save(str(folder / "tokenizer" / tokenizer.sha256[:12]))
 
 
-def _tokenize(address: str, tokenizer: TokenizerInfo, output: Path, watcher: Watcher | None) -> Inventory:
+def _tokenize(address: str, tokenizer: TokenizerInfo, folder: Path, number: int, watcher: Watcher | None) -> Inventory:
+    from pipelines.engine.workspace import work_folder
     from pipelines.tokenize import TokenizeSettings, tokenize
 
-    return tokenize([address], str(output), TokenizeSettings(tokenizer=tokenizer.path), watcher=watcher, replace=True)
+    # Beside the tokens, where it would go by default, the work would lie inside the experiment's output.
+    output, work = folder / "tokens" / str(number), storage.join(work_folder(str(folder)), str(number))
+    settings = TokenizeSettings(tokenizer=tokenizer.path)
+    return tokenize([address], str(output), settings, work=work, watcher=watcher, replace=True)

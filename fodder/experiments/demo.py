@@ -87,8 +87,9 @@ class Demo:
         from training.pretrain import train
 
         recipe = load_recipe(str(self.sweep / RECIPE_NAME))
-        save_recipe(recipe, str(self.recipe))
         settings = TrainSettings.model_validate(_TRAINING | {"model": {"size": "tiny"}, "tensorboard": False})
-        return train(
+        summary = train(
             recipe, self.folder, settings, observe=lambda run, _: watcher("Train", run.step, run.planned_steps)
         )
+        save_recipe(recipe, str(self.recipe))
+        return summary

@@ -5,10 +5,13 @@ import socket
 from pathlib import Path
 from string import Template
 
+import pytest
+
 from fodder.demo_crawl import write_demo_crawl
 from fodder.experiments import demo, workers
 from fodder.experiments.summaries import load_summary
-from mixes.recipe import load_recipe
+from fodder_core.errors import FodderError
+from mixes.recipe import load_recipe, save_recipe
 from training.evaluation.measures import evaluate_texts
 from training.inference.language_model import load_model
 from training.outputs.records import read_summary
@@ -24,6 +27,15 @@ UNSEEN = (
 )
 
 
+def leaks(folder, place):
+    """The work folders below `folder`, and the files there that name `place`."""
+    return [
+        path
+        for path in folder.rglob("*")
+        if (bytes(place) in path.read_bytes() if path.is_file() else path.name.endswith("work"))
+    ]
+
+
 def test_the_tutorials_commands_run(fodder, tmp_path, monkeypatch):
     settings, *blocks = re.findall(r"```sh\n(.*?)```", TUTORIAL.read_text(), re.DOTALL)
     sizes = dict(pair.split("=") for pair in SMALL_SIZES.split())
@@ -37,6 +49,8 @@ def test_the_tutorials_commands_run(fodder, tmp_path, monkeypatch):
         assert (program, run.code) == ("fodder", 0), f"{line}\n{run.err}"
     assert read_summary("run").tokens == load_recipe("sweep/recipe.json").tokens == 8000
     assert list(load_summary("ablation").comparison.arms) == ["unfiltered", "curated"]
+    for output in ("curated", "tokenizer", "tokens", "sweep", "run", "ablation"):
+        assert leaks(tmp_path / output, tmp_path) == []
 
 
 def test_the_demo_leaves_one_model_that_beats_guessing_with_no_network(fodder, tmp_path, monkeypatch):
@@ -53,3 +67,14 @@ def test_the_demo_leaves_one_model_that_beats_guessing_with_no_network(fodder, t
     assert [path.parent for path in tmp_path.rglob("config.json")] == [tmp_path / "model"]
     loss = evaluate_texts(load_model(tmp_path / "model"), [UNSEEN]).loss
     assert loss < math.log(load_recipe(recipe).tokenizer.vocab_size) - 0.5
+    assert leaks(tmp_path, tmp_path) == []
+
+
+def test_a_demo_that_cannot_train_leaves_the_earlier_recipe(recipe, tmp_path):
+    steps = demo.Demo(tmp_path)
+    save_recipe(load_recipe(recipe), str(steps.sweep / "recipe.json"))
+    (tmp_path / "model").mkdir()
+    steps.recipe.write_text("earlier")
+    with pytest.raises(FodderError, match="holds a model"):
+        steps.train(lambda *_: None)
+    assert steps.recipe.read_text() == "earlier"
