@@ -16,7 +16,7 @@ FILES = 8
 
 
 @dataclass(frozen=True)
-class Page:
+class Capture:
     source: str
     url: str
     html: bytes
@@ -26,33 +26,33 @@ class Page:
         return hashlib.sha256(self.html).digest()
 
 
-def web_pages(data: Path) -> Iterator[Page]:
+def web_pages(data: Path) -> Iterator[Capture]:
     """Yield the pages of the extraction benchmarks and of the crawl archives."""
     for path in sorted((data / "web/extraction").glob("*.parquet")):
         for number, row in enumerate(pq.read_table(path).to_pylist()):
-            yield Page(path.name, row.get("url") or f"https://{number}.example/{path.stem}", row["html"])
+            yield Capture(path.name, row.get("url") or f"https://{number}.example/{path.stem}", row["html"])
     settings = InputSettings()
     for file in find_inputs([str(data / "web/archives")]):
         for split in plan_splits(file, settings):
             for item in read_split(split, settings):
                 if isinstance(item, Record) and isinstance(item.html, bytes) and item.url:
-                    yield Page("archives", item.url, item.html)
+                    yield Capture("archives", item.url, item.html)
 
 
-def debian_pages(folder: Path) -> Iterator[Page]:
+def debian_pages(folder: Path) -> Iterator[Capture]:
     """Yield the pages of unpacked Debian documentation packages."""
     for path in sorted(folder.rglob("*.html")):
         if path.is_file() and not path.is_symlink():
-            yield Page("debian", f"https://docs.example/{path.relative_to(folder)}", path.read_bytes())
+            yield Capture("debian", f"https://docs.example/{path.relative_to(folder)}", path.read_bytes())
 
 
-def distinct(pages: Iterable[Page]) -> list[Page]:
+def distinct(pages: Iterable[Capture]) -> list[Capture]:
     """Keep one page for each body, in the order of their hashes, so that the first few are a fair sample."""
     by_digest = {page.digest: page for page in pages if page.html}
     return [by_digest[digest] for digest in sorted(by_digest)]
 
 
-def write_crawl(pages: list[Page], folder: Path) -> None:
+def write_crawl(pages: list[Capture], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for number in range(FILES):
         with (folder / f"part-{number}.warc.gz").open("wb") as file:
@@ -60,7 +60,7 @@ def write_crawl(pages: list[Page], folder: Path) -> None:
                 file.write(gzip.compress(_record(page), compresslevel=6, mtime=0))
 
 
-def _record(page: Page) -> bytes:
+def _record(page: Capture) -> bytes:
     response = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: %d\r\n\r\n%b" % (
         len(page.html),
         page.html,

@@ -20,10 +20,11 @@ from pathlib import Path
 from statistics import fmean
 
 from process_tree import Usage, measure, processor
-from real_crawl import Page, debian_pages, distinct, web_pages, write_crawl
+from real_crawl import Capture, debian_pages, distinct, web_pages, write_crawl
 
 from fodder_core.manifest import read_manifest
 from fodder_core.summary import read_summary
+from pipelines.engine.workspace import work_folder
 from tools.data import DATA
 
 PAGES, SMALL_PAGES, WARM_UP_PAGES = 5000, 300, 64
@@ -32,7 +33,7 @@ PAGES, SMALL_PAGES, WARM_UP_PAGES = 5000, 300, 64
 class Bench:
     """The crawl and the runs, in one folder."""
 
-    def __init__(self, folder: Path, pages: list[Page]) -> None:
+    def __init__(self, folder: Path, pages: list[Capture]) -> None:
         self.folder, self.pages = folder, len(pages)
         write_crawl(pages, folder / "crawl")
         write_crawl(pages[:WARM_UP_PAGES], folder / "warm-up")
@@ -61,7 +62,9 @@ class Bench:
 
     def _run(self, name: str, command: list[str], crawl: str) -> tuple[Usage, Path]:
         output = self.folder / name
-        shutil.rmtree(output, ignore_errors=True)
+        # A run that found the work of the one before would do next to nothing.
+        for folder in (output, work_folder(str(output))):
+            shutil.rmtree(folder, ignore_errors=True)
         return measure(
             [*command, str(self.folder / crawl), "--output", str(output)], output.with_suffix(".log")
         ), output
@@ -131,7 +134,7 @@ def _print_times(runs: dict[str, Usage]) -> None:
         print("Two cores were not idle, so the seconds by the clock say little.")
 
 
-def choose_pages(options: argparse.Namespace) -> list[Page]:
+def choose_pages(options: argparse.Namespace) -> list[Capture]:
     """All the web pages at hand come first, as they are the dearer. Debian's make up the number."""
     web = [] if options.part == "memory" else distinct(web_pages(options.data))
     if options.part == "small":
