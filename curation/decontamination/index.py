@@ -79,11 +79,6 @@ class BenchmarkIndex:
         self.benchmarks: list[dict[str, Any]] = notes["benchmarks"]
 
     @property
-    def gram_count(self) -> int:
-        """The values of `seen` lie below this."""
-        return len(self._arrays["grams"])
-
-    @property
     def warnings(self) -> list[str]:
         return [
             f"{benchmark['too_plain']:,} of the {benchmark['examples']:,} examples of {benchmark['name']} are too "
