@@ -23,7 +23,7 @@ if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
 @pytest.fixture(scope="session")
 def shared_data():
     if not DATA.is_dir():
-        pytest.skip("needs the public data sets: set FODDER_DATA to their folder")
+        pytest.skip("needs the public data sets: set FODDER_DATASETS to their folder")
     return DATA
 
 

@@ -3,4 +3,4 @@
 import os
 from pathlib import Path
 
-DATA = Path(os.environ.get("FODDER_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data")
+DATA = Path(os.environ.get("FODDER_DATASETS") or Path(__file__).resolve().parents[2] / "shared" / "data")
