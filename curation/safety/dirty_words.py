@@ -1,4 +1,4 @@
-"""The rule for dirty words, with the built-in lists and the user's own."""
+"""The rules for dirty words and gambling words, with the built-in lists and the user's own."""
 
 import json
 import math
@@ -9,8 +9,16 @@ from typing import TYPE_CHECKING
 
 from curation.document import Drop
 from curation.safety.list_files import read_list_files
-from curation.safety.settings import SafetySettings
-from curation.safety.term_lists import EVERY_LANGUAGE, Lists, TermCounter, Tier, built_in_lists
+from curation.safety.settings import DirtyWordRule, GamblingWordRule, SafetySettings
+from curation.safety.term_lists import (
+    EVERY_LANGUAGE,
+    Lists,
+    TermCounter,
+    Tier,
+    built_in_counter,
+    built_in_digest,
+    built_in_lists,
+)
 from fodder_core import storage
 from fodder_core.errors import FodderError
 from fodder_core.versioned import check_version
@@ -19,26 +27,35 @@ if TYPE_CHECKING:
     from curation.words import Words
 
 _FORMAT_VERSION = 2
+_MANY = 3
 _LANGUAGE_FILE = re.compile(r"([a-z]{2,3})(?:[-_][a-z]{2}(?:-.*)?)?(?:\.txt)?(?:\.gz)?")
 # Adult pages in every language borrow English terms.
 _OTHER_CODES = {"fil": ("fil", "tl"), "no": ("no", "nb", "nn"), "en": ("en", EVERY_LANGUAGE)}
 
 
 def compile_dirty_words(settings: SafetySettings) -> bytes:
-    """Read the lists, on the driver."""
-    rule, built_in = settings.dirty_words, built_in_lists()
+    """Read the user's lists, on the driver."""
+    rule = settings.dirty_words
+    terms = _adult_lists(rule) if rule.lists or not rule.built_in else None
+    content = {"format_version": _FORMAT_VERSION, "built_in": built_in_digest(), "terms": terms}
+    return json.dumps(content, sort_keys=True).encode()
+
+
+def _adult_lists(rule: DirtyWordRule) -> Lists:
+    """Without the gambling terms, which could hide one of the user's."""
+    built_in = built_in_lists()
     mild = {term for terms in built_in.values() for term, (tier, _) in terms.items() if tier == Tier.MILD}
-    lists: Lists = built_in if rule.built_in else defaultdict(dict)
+    lists: Lists = defaultdict(dict)
+    for language, terms in built_in.items() if rule.built_in else ():
+        lists[language] = {term: each for term, each in terms.items() if each[0] not in (Tier.GAMBLING, Tier.PROMOTION)}
     for address in rule.lists:
         listed = list(_read_terms(address))
         # A list with fewer explicit terms than `min_terms` could never drop a page, so its terms count for more.
         weight = math.ceil(rule.min_terms / max(1, len({term for _, term in listed} - mild)))
         for language, term in listed:
-            entry = (
-                (Tier.MILD, 1) if term in mild else (Tier.EXPLICIT, max(weight, lists[language].get(term, (0, 0))[1]))
-            )
-            lists[language][term] = entry
-    return json.dumps({"format_version": _FORMAT_VERSION, "terms": lists}, sort_keys=True).encode()
+            entry = (Tier.MILD, 1) if term in mild else (Tier.OWN, weight)
+            lists[language][term] = max(entry, lists[language].get(term, entry))
+    return lists
 
 
 def _read_terms(address: str) -> Iterator[tuple[str, str]]:
@@ -64,12 +81,29 @@ class DirtyWords:
     def __init__(self, compiled: bytes) -> None:
         content = json.loads(compiled)
         check_version(content, "The file of dirty words", _FORMAT_VERSION, "list")
-        self._counter = TermCounter(content["terms"])
+        self._own = None if content["terms"] is None else TermCounter(content["terms"])
 
-    def check(self, words: "Words", language: str | None, settings: SafetySettings) -> tuple[float, Drop | None]:
-        """Return the share of the words that lie in listed terms, and the drop if it is too high."""
-        rule, counts = settings.dirty_words, self._counter.count(words, language)
-        density = counts.adult_density + counts.mild_density
-        if rule.enabled and density > rule.max_density and counts.adult_terms >= rule.min_terms:
-            return density, Drop("dirty_words", density)
-        return density, None
+    def check(
+        self, words: "Words", language: str | None, settings: SafetySettings
+    ) -> tuple[dict[str, float], Drop | None]:
+        """Return the shares of the words that lie in adult and in gambling terms, and the drop if one is too high."""
+        size = max(1, len(words))
+        covered, different = built_in_counter().count(words, language)
+        gambling = (covered[Tier.PROMOTION] + covered[Tier.GAMBLING]) / size
+        promotion = different[Tier.PROMOTION] - different[Tier.REPORTING]
+        if self._own:
+            covered, different = self._own.count(words, language)
+        adult = (covered[Tier.EXPLICIT] + covered[Tier.OWN] + covered[Tier.MILD]) / size
+        explicit = max(0, different[Tier.EXPLICIT] - different[Tier.REPORTING]) + different[Tier.OWN]
+        densities = {"dirty_word_density": adult, "gambling_word_density": gambling}
+        if _is_over(settings.dirty_words, adult, explicit):
+            return densities, Drop("dirty_words", adult)
+        if _is_over(settings.gambling_words, gambling, promotion):
+            return densities, Drop("gambling_words", gambling)
+        return densities, None
+
+
+def _is_over(rule: DirtyWordRule | GamblingWordRule, density: float, terms: int) -> bool:
+    """Long spam is thin in terms, but has many different ones."""
+    factor = _MANY if terms >= _MANY * rule.min_terms else 1
+    return rule.enabled and terms >= rule.min_terms and factor * density > rule.max_density

@@ -32,15 +32,26 @@ class DirtyWordRule(Settings):
     lists: OneOrMore = ()
     """More lists, as files or folders in LDNOOBW's format: a term a line, in a file named by its language's code."""
     built_in: bool = True
-    """Use Fodder's own lists, for English, German, French, Italian, Portuguese, Hindi, Spanish and Thai."""
+    """Use Fodder's own lists of adult terms, in 38 languages."""
     max_density: float = Field(default=0.03, ge=0, le=1)
     """The largest share of a page's words that may be listed terms."""
     min_terms: int = Field(default=3, ge=1)
     """A page is dropped only if it holds this many different explicit terms. Clinical words are not explicit."""
 
 
+class GamblingWordRule(Settings):
+    """Catches the promotion of casinos, betting and lotteries."""
+
+    enabled: bool = True
+    """Drop pages that are dense in gambling terms."""
+    max_density: float = Field(default=0.03, ge=0, le=1)
+    """The largest share of a page's words that may be gambling terms."""
+    min_terms: int = Field(default=3, ge=1)
+    """A page is dropped only if it holds this many different terms of promotion. "Casino" is none."""
+
+
 class SafetySettings(Settings):
-    """Block lists, opt-outs and dirty words."""
+    """Block lists, opt-outs, and adult and gambling words."""
 
     block_lists: OneOrMore = ()
     """Paths or addresses of lists of domains and URLs: UT1, plain lists, tables, hosts files or Adblock lists."""
@@ -52,3 +63,5 @@ class SafetySettings(Settings):
     """Drop pages that say `noai` in a robots meta tag or header, or that reserve text and data mining rights."""
     dirty_words: DirtyWordRule = DirtyWordRule()
     """The rule for dirty words."""
+    gambling_words: GamblingWordRule = GamblingWordRule()
+    """The rule for gambling words."""

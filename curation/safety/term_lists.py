@@ -1,5 +1,6 @@
 """Word lists by language and tier, and what a page holds of them."""
 
+import hashlib
 import tomllib
 import unicodedata
 from collections import defaultdict
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from curation.words import Words
 
 EVERY_LANGUAGE = "any"
-_FILES = ("adult_terms.toml", "gambling_terms.toml")
+_FILES = ("adult_terms.toml", "gambling_terms.toml", "reporting_terms.toml")
 _SAME_LISTS = {"nb": "no", "nn": "no", "fil": "tl", "bs": "hr", "sh": "hr"}
 
 
@@ -31,7 +32,13 @@ class Tier(IntEnum):
     """The slang of adult sites."""
     PROMOTION = 5
     """The sales talk and brands of gambling sites."""
+    REPORTING = 6
+    """The words of police, courts, medicine and research, whose pages quote the others."""
+    OWN = 7
+    """From the user's lists. As `EXPLICIT`, but no term of reporting makes up for it."""
 
+
+_TIERS = max(Tier) + 1
 
 Lists = dict[str, dict[str, tuple[int, int]]]
 """By language and term: its tier, and how many terms it counts as."""
@@ -53,7 +60,20 @@ class TermCounts(NamedTuple):
 
 def count_terms(words: "Words", language: str | None) -> TermCounts:
     """What a page holds of the built-in lists."""
-    return _built_in_counter().count(words, language)
+    covered, different = built_in_counter().count(words, language)
+    size = max(1, len(words))
+    return TermCounts(
+        covered[Tier.EXPLICIT] / size,
+        different[Tier.EXPLICIT],
+        covered[Tier.MILD] / size,
+        (covered[Tier.PROMOTION] + covered[Tier.GAMBLING]) / size,
+        different[Tier.PROMOTION],
+    )
+
+
+def built_in_digest() -> str:
+    """For the cache key of a stage that calls `count_terms`: the hash of its code does not cover the lists."""
+    return hashlib.sha256(b"".join(Path(__file__).with_name(name).read_bytes() for name in _FILES)).hexdigest()
 
 
 def built_in_lists() -> Lists:
@@ -80,19 +100,13 @@ class TermCounter:
         self._matcher = TermMatcher(self._terms)
         self._tables: dict[str, tuple[np.ndarray, np.ndarray]] = {}
 
-    def count(self, words: "Words", language: str | None) -> TermCounts:
-        language = language if language in self._lists else _SAME_LISTS.get(language or "", EVERY_LANGUAGE)
-        covered, different = self._matcher.count(words, *self._table(language or EVERY_LANGUAGE), max(Tier) + 1)
-        size = max(1, len(words))
-        return TermCounts(
-            covered[Tier.EXPLICIT] / size,
-            different[Tier.EXPLICIT],
-            covered[Tier.MILD] / size,
-            (covered[Tier.PROMOTION] + covered[Tier.GAMBLING]) / size,
-            different[Tier.PROMOTION],
-        )
+    def count(self, words: "Words", language: str | None) -> list[list[int]]:
+        """By tier: how many words lie in its terms, and how many different terms those are."""
+        return self._matcher.count(words, *self._table(language or EVERY_LANGUAGE), _TIERS)
 
     def _table(self, language: str) -> tuple[np.ndarray, np.ndarray]:
+        if language not in self._lists:
+            language = _SAME_LISTS.get(language, EVERY_LANGUAGE)
         if language not in self._tables:
             tiers, weights = np.zeros(len(self._terms), np.uint8), np.zeros(len(self._terms), np.int32)
             for name in (EVERY_LANGUAGE, _SAME_LISTS.get(language, language), language):
@@ -104,8 +118,8 @@ class TermCounter:
 
 
 @cache
-def _built_in_counter() -> TermCounter:
-    return TermCounter(dict(built_in_lists()))
+def built_in_counter() -> TermCounter:
+    return TermCounter(built_in_lists())
 
 
 def _is_latin(term: str) -> bool:

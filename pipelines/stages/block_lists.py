@@ -11,7 +11,7 @@ class BlockLists(RowStage):
 
     name = "safety"
     settings: SafetySettings
-    ignores = ("honor_opt_outs", "dirty_words")
+    ignores = ("honor_opt_outs", "dirty_words", "gambling_words")
     reads = ("url",)
 
     def resolve(self) -> dict[str, Asset]:

@@ -6,29 +6,29 @@ from pipelines.engine import Asset, Limit, RowStage
 
 
 class DirtyWords(RowStage):
-    """Drops pages dense in listed words (Llama 3, 3.1.1)."""
+    """Drops pages dense in adult or gambling words (Llama 3, 3.1.1)."""
 
-    part_of, reasons = "safety", ("dirty_words",)
+    part_of, reasons = "safety", ("dirty_words", "gambling_words")
     settings: safety.SafetySettings
     reads = ("text", "language")
     writes = ("values",)
 
     @property
     def is_needed(self) -> bool:
-        return self.settings.dirty_words.enabled
+        return self.settings.dirty_words.enabled or self.settings.gambling_words.enabled
 
     def resolve(self) -> dict[str, Asset]:
         return {"dirty_words": Asset.of(safety.compile_dirty_words(self.settings))}
 
     def apply(self, document: Document) -> Drop | None:
         lists = self.load(_read_lists, "dirty_words")
-        document.values["dirty_word_density"], drop = lists.check(
-            document.split_words(), document.language, self.settings
-        )
+        densities, drop = lists.check(document.split_words(), document.language, self.settings)
+        document.values.update(densities)
         return drop
 
     def limits(self, document: Document) -> list[Limit]:
-        return [Limit(self.group, "dirty_word_density", "", None, self.settings.dirty_words.max_density)]
+        rules = {"dirty_word_density": self.settings.dirty_words, "gambling_word_density": self.settings.gambling_words}
+        return [Limit(self.group, name, "", None, rule.max_density) for name, rule in rules.items() if rule.enabled]
 
     def describe(self, document: Document) -> str:
         return ""

@@ -16,7 +16,8 @@ SEX_EDUCATION = (
 
 def check(text, language="en", **rule):
     settings = SafetySettings(dirty_words=rule)
-    return DirtyWords(compile_dirty_words(settings)).check(split_words(text), language, settings)
+    densities, drop = DirtyWords(compile_dirty_words(settings)).check(split_words(text), language, settings)
+    return densities["dirty_word_density"], drop
 
 
 @pytest.mark.parametrize(
@@ -30,6 +31,20 @@ def check(text, language="en", **rule):
         ("es", "Porno casero, sexo gratis y cachondas cada día"),
         ("hi", "सेक्स कहानी और सेक्सी वीडियो, हर दिन नई चुदाई"),
         ("th", "ดูหนังโป๊และคลิปโป๊กับรูปโป๊ทุกวัน"),
+        ("zh", "国产精品久久久久无码人妻"),
+        ("zh", "免費成人影片，無碼巨乳線上看"),
+        ("ja", "無修正のエロ動画とエロ漫画を毎日更新"),
+        ("ko", "무료야동을 매일, 야설과 성인방송도"),
+        ("ru", "Смотреть порно: порноролики и шлюхами полный сайт"),
+        ("ar", "افلام سكس و سكس مترجم و قصص جنسية"),
+        ("fa", "دانلود فیلم سکسی و داستان سکسی و عکس سکسی"),
+        ("vi", "Phim sex, truyện sex và gái gọi mỗi ngày"),
+        ("id", "Bokep terbaru, cerita dewasa dan foto bugil"),
+        ("tr", "Porno izleyin, escort bayanlar ve seks hikayeleri"),
+        ("cs", "Porno videa, erotické povídky a nadržené ženy"),
+        ("nb", "Gratis porno, sextreff og eskorte jenter"),
+        ("en", "Valves and pumps for industry 国产精品 无码 一本道"),
+        (None, "Смотреть порно: порноролики и порнуха"),
         ("pl", "Codziennie nowe filmy: milf, hentai, gangbang"),
     ],
 )
@@ -87,10 +102,59 @@ BUILT_IN = DirtyWords(compile_dirty_words(SETTINGS))
 def test_density_agrees_with_counting(words):
     text = " ".join(words)
     expected = text.count("free porn") + text.count("porn") + text.count("milf")
-    assert BUILT_IN.check(split_words(text), "en", SETTINGS)[0] == pytest.approx(expected / len(words))
+    assert check(text)[0] == expected / len(words)
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("en", "Best online casinos: free spins and a welcome bonus"),
+        ("zh", "澳门威尼斯人娱乐城注册送彩金"),
+        ("vi", "Nhà cái uy tín, nổ hũ và tài xỉu"),
+        ("th", "สล็อตเว็บตรง แตกง่าย เครดิตฟรี"),
+        ("id", "Situs slot gacor, maxwin dan link alternatif"),
+        ("ko", "카지노사이트는 먹튀검증과 꽁머니를"),
+        ("tr", "Deneme bonusu veren bahis siteleri, güncel giriş"),
+        ("tr", "DENEME BONUSU, Canlı Bahis, Casino Siteleri"),
+        ("ru", "Рабочее зеркало, фриспины и бездепозитный бонус"),
+        ("de", "Unsere Schule: slot gacor, togel, situs judi"),
+    ],
+)
+def test_gambling_promotion_is_dropped_in_each_language(language, text):
+    assert BUILT_IN.check(split_words(text), language, SETTINGS)[1].reason == "gambling_words"
+    assert BUILT_IN.check(split_words(text), language, SafetySettings(gambling_words={"enabled": False}))[1] is None
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("en", "A casino offers roulette, blackjack, poker and slots. Gambling and betting are taxed like a lottery."),
+        ("en", "Police said that two were arrested, as an escort agency sold sex videos of call girls."),
+        ("en", "Gay, lesbian, bisexual and transgender people talk of sex, sexuality and safer anal sex."),
+        ("en", "Blue tits, great tits and a horny toad sat by the pussy willows."),
+        ("id", "Polisi menyita barang bukti dari tersangka bandar togel, agen judi pada situs judi dan judi bola."),
+        ("zh", "警方抓获嫌疑人，其彩票平台、棋牌游戏和娱乐城涉嫌赌博。"),
+        ("zh", "路口交通，形形色色的工人妻子，室内射箭，一次性交清。"),
+        ("ru", "Больные раком: симптомы, сексуальная жизнь, влагалище, оргазм, сперма и трахея."),
+        ("sv", "Sex av dem fick slut på tid, och sex blev kvar."),
+    ],
+)
+def test_pages_that_treat_the_subject_survive(language, text):
+    assert BUILT_IN.check(split_words(text), language, SETTINGS)[1] is None
+
+
+def test_many_different_terms_need_only_a_third_of_the_density():
+    terms = "milf hentai gangbang bbw femdom upskirt xnxx xhamster"
+    assert check(terms + " word" * 492)[1] is None
+    assert check(terms + " redtube" + " word" * 491)[1].detail == 9 / 500
+
+
+def test_the_user_s_terms_count_whatever_the_built_in_lists_say(tmp_path):
+    (tmp_path / "bad.txt").write_text("casino\n")
+    assert check("Police said that the casino online was shut", lists=str(tmp_path))[1].detail == 1 / 8
 
 
 def test_pages_that_people_judged_not_adult_survive(shared_data):
     rows = pq.read_table(shared_data / "labelled/quality/hplt2_human.parquet").to_pylist()
     drops = [BUILT_IN.check(split_words(row["text"]), language_code(row["language"]), SETTINGS)[1] for row in rows]
-    assert sum(map(bool, drops)) <= 0.005 * len(rows)
+    assert sum(drop.reason == "dirty_words" for drop in drops if drop) <= 0.005 * len(rows)
