@@ -39,6 +39,9 @@ class Record:
     metadata: str | None = None
     """The row's other fields, as a JSON object."""
     drop: Drop | None = None
+    id: str | None = None
+    source: str | None = None
+    """Only a document of a curated folder has an id and a source already."""
 
 
 @dataclass

@@ -31,11 +31,14 @@ LLAMA3 = [
     "quality",
     # The removal of personal data.
     "pii",
+    # Not in the paper, and off unless the config asks for it: the best share of what is left.
+    "select",
 ]
 
 PRESETS: dict[str, dict[str, Any]] = {
     "llama3": {},
     "fast": {"quality": {"encoder": False}},
+    "edu": {"select": {"top": 0.1}},
     # Penedo et al., arXiv:2406.17557, section 3.
     "fineweb": {
         "skip": ["url_dedup", "line_dedup", "quality"],

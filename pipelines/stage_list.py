@@ -38,7 +38,8 @@ def stages_to_run(config: CurateConfig, load_own: bool = True) -> list[Stage]:
 
 
 def funnel_stages(config: CurateConfig) -> list[str]:
-    return [stage.name for stage in list_stages(config, load_own=False) if stage.can_drop and not stage.part_of]
+    stages = list_stages(config, load_own=False)
+    return [stage.name for stage in stages if stage.can_drop and stage.is_needed and not stage.part_of]
 
 
 def way_of(document: Document, stages: Sequence[Stage]) -> Sequence[Stage]:

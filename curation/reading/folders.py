@@ -8,6 +8,8 @@ from fnmatch import fnmatchcase
 
 from fodder_core import storage
 from fodder_core.errors import FodderError
+from fodder_core.manifest import MANIFEST_NAME
+from fodder_core.summary import SUMMARY_NAME
 
 MARKER = ".fodder"
 WILDCARD = re.compile(r"[*?[]")
@@ -43,7 +45,9 @@ class Folder:
 
     @property
     def is_output(self) -> bool:
-        return MARKER in self._names(self.address)
+        """A copy that was handed on may have lost its hidden files."""
+        names = self._names(self.address)
+        return MARKER in names or {MANIFEST_NAME, SUMMARY_NAME, "corpus"}.issubset(names)
 
     def files(self, glob: Glob = ()) -> list[storage.FileInfo]:
         return list(self._walk(self.address, {glob}, frozenset()))

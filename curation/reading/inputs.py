@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import takewhile
 
 from curation.reading.folders import WILDCARD, Folder, Glob, dangling_link
@@ -12,7 +13,7 @@ from curation.reading.names import name_file, name_uniquely
 from curation.reading.sizes import guess_sizes
 from fodder_core import storage
 from fodder_core.errors import FodderError
-from fodder_core.manifest import MANIFEST_NAME, read_manifest
+from fodder_core.manifest import MANIFEST_NAME, Manifest, ShardKind, read_manifest
 from fodder_core.notices import notify
 
 _WEB = ("http://", "https://")
@@ -95,8 +96,18 @@ def _corpus_of(folder: str) -> list[InputFile]:
         raise FodderError(
             f"{folder} was written by Fodder, but is no finished output of `fodder curate`. Name the files to read."
         )
-    listed = {file.path: file for file in storage.list_files(storage.join(folder, "corpus"))}
-    paths = [storage.join(folder, shard.path) for shard in read_manifest(folder).shards_of("corpus")]
-    if not paths:
+    if not (files := stored_shards(folder, read_manifest(folder), "corpus")):
         raise FodderError(f"The curated folder {folder} holds no documents. Leave it out.")
-    return [name_file(listed.get(path) or storage.stat(path), folder) for path in paths]
+    return [replace(name_file(file, folder), is_curated=True) for file in files]
+
+
+def stored_shards(folder: str, manifest: Manifest, kind: ShardKind) -> list[storage.FileInfo]:
+    """The files of a curated folder's shards. One that is missing or of another size is refused."""
+    present = {file.path: file for file in storage.list_files(storage.join(folder, kind))}
+    sizes = {storage.join(folder, shard.path): shard.bytes for shard in manifest.shards_of(kind)}
+    for path, size in sizes.items():
+        if path not in present or present[path].size != size:
+            raise FodderError(
+                f"{storage.redact(path)} is missing or has changed. Restore it, or curate its folder again."
+            )
+    return [present[path] for path in sizes]

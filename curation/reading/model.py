@@ -57,6 +57,8 @@ class InputFile(FileInfo):
     """Absolute, so never for an output."""
     name: str = field(kw_only=True)
     """The `source` of its records, unique within a run: the path below the named input, or the public address."""
+    is_curated: bool = field(default=False, kw_only=True)
+    """Whether it is a shard of a curated folder's corpus, whose rows have ids and fixed columns."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +79,7 @@ class Split:
     """Whether to seek to `start`. Otherwise the reader passes over all that comes before it."""
     windows: tuple[int, ...] = ()
     """In a sample, only records that start in these ranges are read. Starts and ends take turns."""
+    is_curated: bool = False
 
     def holds(self, offset: int) -> bool:
         """For an offset that the split does not end before."""

@@ -22,6 +22,11 @@ def name_file(file: storage.FileInfo, folder: str | None = None) -> InputFile:
     return InputFile(file.path, file.size, file.version, file.size_is_estimate, name=name)
 
 
+def without_folders(name: str) -> str:
+    """An absolute local path, as version 1 of a curated folder has for `source`, is cut to its last part."""
+    return os.path.basename(name.rstrip("/")) if name.startswith(("/", "~/", "file:///")) else name
+
+
 def name_uniquely(files: Iterable[InputFile]) -> list[InputFile]:
     """Each file once, sorted by name. Of several with one name, all but the first get a number: `a.jsonl (2)`."""
     distinct: dict[str, InputFile] = {}

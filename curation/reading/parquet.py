@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from curation.document import Drop, Record
 from curation.reading.model import InputSettings, Items, Split
+from curation.reading.names import without_folders
 from curation.reading.rows import Row, has_content, row_to_record, value_of
 
 # Arrow reports corrupt pages and footers as OSError. A fault of the storage itself arrives as FodderError.
@@ -29,11 +30,20 @@ def read_parquet(file: BinaryIO, split: Split, settings: InputSettings) -> Items
         wanted = [range(start, end) for start, end in zip(bounds[::2], bounds[1::2], strict=True) if start < end]
         for number, row in zip(chain(*wanted), _read_group(table, group, wanted), strict=True):
             number += first
-            record = Record(number, drop=row) if isinstance(row, Drop) else row_to_record(row, number, settings)
+            if isinstance(row, Drop):
+                record = Record(number, drop=row)
+            else:
+                record = _curated_record(row, number) if split.is_curated else row_to_record(row, number, settings)
             if record.drop:
                 record.drop = Drop(record.drop.reason, f"row {number + 1}: {record.drop.detail}")
             yield record, number, number + 1
         first += rows
+
+
+def _curated_record(row: Row, position: int) -> Record:
+    """Scores and other columns are left behind, as the stages make them anew."""
+    carried = {name: row[name] for name in ("id", "url", "date", "text", "metadata")}
+    return Record(position, source=without_folders(row["source"]), **carried)
 
 
 def open_parquet(file: BinaryIO) -> pq.ParquetFile | Drop:

@@ -31,7 +31,7 @@ def plan_splits(file: storage.FileInfo, settings: InputSettings) -> list[Split]:
     whole = whole_file(file if isinstance(file, InputFile) else name_file(file))
     limit = min(settings.split_bytes, max(_MIN_SPLIT_BYTES, -(-file.size // _PARTS)))
     if whole.format == "parquet":
-        return _plan_rows(whole, checked_row_groups(file.path, settings), limit)
+        return _plan_rows(whole, checked_row_groups(whole, settings), limit)
     direct = whole.format == "jsonl" and check_jsonl(file.path, settings)
     if file.size_is_estimate or file.size <= limit or whole.format not in ("jsonl", "warc", "arc"):
         return [whole]
@@ -48,7 +48,7 @@ def plan_splits(file: storage.FileInfo, settings: InputSettings) -> list[Split]:
 
 
 def whole_file(file: InputFile) -> Split:
-    return Split(file.path, file.name, 0, file.size, file.size, format_of(file.path))
+    return Split(file.path, file.name, 0, file.size, file.size, format_of(file.path), is_curated=file.is_curated)
 
 
 def _cut(total: int, parts: int) -> list[tuple[int, int]]:
@@ -86,14 +86,14 @@ def check_jsonl(path: str, settings: InputSettings) -> bool:
         return is_plain
 
 
-def checked_row_groups(path: str, settings: InputSettings) -> list[tuple[int, int]]:
+def checked_row_groups(whole: Split, settings: InputSettings) -> list[tuple[int, int]]:
     """The rows and stored bytes of each row group of a file whose columns fit the settings. A damaged file has none."""
-    with open_input(path) as file:
+    with open_input(whole.path) as file:
         table = parquet.open_parquet(file)
         if isinstance(table, Drop):
             return []
-        if rows := parquet.telling_rows(table, settings):
-            check_fields(path, rows, settings)
+        if not whole.is_curated and (rows := parquet.telling_rows(table, settings)):
+            check_fields(whole.path, rows, settings)
         return parquet.row_groups(table)
 
 

@@ -139,7 +139,7 @@ def _stretches_of(file: InputFile, settings: InputSettings) -> list[_Stretch]:
     whole = whole_file(file)
     passing = _CHEAP_PASSING_BYTES if storage.is_local(file.path) else _DEAR_PASSING_BYTES
     if whole.format == "parquet":
-        groups = [group for group in checked_row_groups(file.path, settings) if group[0]] or [(1, file.size)]
+        groups = [group for group in checked_row_groups(whole, settings) if group[0]] or [(1, file.size)]
         bounds = pairwise([0, *accumulate(rows for rows, _ in groups)])
         return [
             _Stretch(replace(whole, start=start, end=end, size=size), passing)

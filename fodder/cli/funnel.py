@@ -1,4 +1,4 @@
-"""What `fodder curate` prints when it is done."""
+"""What `fodder curate` and `fodder select` print when they are done."""
 
 from typing import TYPE_CHECKING
 
@@ -41,11 +41,9 @@ def print_funnel(folder: str, manifest: Manifest) -> None:
     console.print(f"Report: {printable(storage.redact(storage.join(folder, REPORT_NAME)))}")
 
 
-def print_work(work: str) -> None:
+def print_work(work: str, holds: str = "unredacted text") -> None:
     size = decimal(sum(file.size for file in storage.list_files(work)))
-    console.print(
-        f"Work: {printable(storage.redact(work))} ({size}). It holds unredacted text, and only speeds up a rerun."
-    )
+    console.print(f"Work: {printable(storage.redact(work))} ({size}). It holds {holds}, and only speeds up a rerun.")
 
 
 def print_estimate(estimate: "Estimate") -> None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 
+from curation.reading.inputs import stored_shards
 from fodder_core import storage
 from fodder_core.errors import FodderError
 from fodder_core.manifest import Manifest, read_manifest
@@ -11,7 +12,7 @@ from pipelines.engine.planning import ReadTask
 from pipelines.engine.workspace import resolve_folder
 
 # Keys made under other values of these settings match nothing.
-_KEY_SETTINGS = {"minhash": ("shingle_words", "bands", "band_size"), "url_dedup": ("tracking_parameters",)}
+KEY_SETTINGS = {"minhash": ("shingle_words", "bands", "band_size"), "url_dedup": ("tracking_parameters",)}
 
 
 def plan_earlier(folders: Sequence[str], output: str, config: CurateConfig) -> list[ReadTask]:
@@ -22,12 +23,8 @@ def plan_earlier(folders: Sequence[str], output: str, config: CurateConfig) -> l
             raise FodderError(f"--against names the output folder {folder}. Give the new crawl a folder of its own.")
         manifest = read_manifest(folder)
         _check_settings(folder, manifest, config)
-        present = {file.path: file.size for file in storage.list_files(storage.join(folder, "keys"))}
-        for shard in manifest.shards_of("keys"):
-            path = storage.join(folder, shard.path)
-            if present.get(path) != shard.bytes:
-                raise FodderError(f"{path} is missing or has changed. Restore it, or curate {folder} again.")
-            tasks[shard.sha256] = ReadTask(f"earlier-{shard.sha256[:20]}", 1, earlier=path)
+        for shard, file in zip(manifest.shards_of("keys"), stored_shards(folder, manifest, "keys"), strict=True):
+            tasks[shard.sha256] = ReadTask(f"earlier-{shard.sha256[:20]}", 1, earlier=file.path)
     return [tasks[checksum] for checksum in sorted(tasks)]
 
 
@@ -51,7 +48,7 @@ def address_from(output: str, earlier: str) -> str:
 
 def _check_settings(folder: str, manifest: Manifest, config: CurateConfig) -> None:
     ours = config.model_dump(mode="json")
-    for section, names in _KEY_SETTINGS.items():
+    for section, names in KEY_SETTINGS.items():
         for name in names:
             if (theirs := manifest.config[section][name]) != ours[section][name]:
                 raise FodderError(

@@ -41,6 +41,8 @@ def warn_of_results(inputs: Tally, summary: Tally, config: CurateConfig) -> Iter
         reason = next(iter(step.reasons.most_common(1)), ("",))[0]
         if step.entered and not step.left:
             yield f"The corpus is empty: the {step.stage} stage dropped every document left, most as {reason}."
+        elif step.stage == "select":  # It is asked to drop most.
+            continue
         elif step.entered >= _ENOUGH_TO_TELL and step.reasons.total() >= _NEARLY_ALL * step.entered:
             yield f"The {step.stage} stage dropped {1 - step.left / step.entered:.0%} of its input, most as {reason}."
     if vanished := _vanished_languages(summary.get("funnel", {}), config):

@@ -28,6 +28,7 @@ from pipelines.engine.workspace import Workspace, cleaning_up, open_workspace, w
 from pipelines.progress import Watcher
 from pipelines.runners import Execution, Runner, check_execution, open_runner
 from pipelines.stage_list import funnel_stages, stages_to_run
+from pipelines.stages.unique_ids import UniqueIds
 
 # A document that the encoder reads costs as much as this many without it, so a small input keeps more cores busy.
 _ENCODER_COST = 10
@@ -55,10 +56,10 @@ def curate(
     files = find_files(inputs, output)
     files = files if limit else look_up(files)
     check_execution(execution, [file.path for file in files])  # A listing on this machine may name remote files.
-    earlier_keys, stages = plan_earlier(folders, output, config), prepare_stages(config)
+    earlier_keys, stages = plan_earlier(folders, output, config), prepare_stages(config, files)
     effort = bytes_to_read(files, limit) * (_ENCODER_COST if any(stage.wants_gpu for stage in stages) else 1)
     with open_workspace(output, "curate", work) as workspace:
-        finished = _finished_corpus(workspace.output)
+        finished = finished_corpus(workspace.output)
 
         def protect(counts: Tally | None, *more: str) -> None:
             if finished and not replace:
@@ -83,7 +84,7 @@ def curate(
             protect(counts)
             shards, summary = refine(runner, workspace, reading, stages, blocks, config, staged)
             summary["cpu"] = merge_tallies([read.get("cpu", {}), summary["cpu"]])
-            manifest = _describe(_list_inputs(files, counts), summary, shards)
+            manifest = describe_output(_list_inputs(files, counts), summary, shards)
             protect(counts, *["it keeps no document"] * (not manifest.counts.kept))
             manifest.limit, manifest.against = limit, [address_from(output, folder) for folder in folders]
             manifest.models = {
@@ -103,8 +104,11 @@ def curate(
     return manifest
 
 
-def prepare_stages(config: CurateConfig) -> list[Stage]:
-    resolve_stages(stages := [*stages_to_run(config), Summarize(config.pii)])
+def prepare_stages(config: CurateConfig, files: Sequence[InputFile] = ()) -> list[Stage]:
+    stages = [*stages_to_run(config), Summarize(config.pii)]
+    if len({file.path.rsplit("/", 3)[0] for file in files if file.is_curated}) > 1:
+        stages.insert([stage.name for stage in stages].index("dedup_keys"), UniqueIds())
+    resolve_stages(stages)
     return stages
 
 
@@ -131,7 +135,7 @@ def refine(
     return sorted(shards, key=lambda shard: shard.path), summary
 
 
-def _finished_corpus(output: str) -> Manifest | None:
+def finished_corpus(output: str) -> Manifest | None:
     manifest = read_manifest(output) if storage.exists(storage.join(output, MANIFEST_NAME)) else None
     return manifest if manifest and manifest.counts.kept else None
 
@@ -148,7 +152,7 @@ def _list_inputs(files: Sequence[InputFile], counts: Tally | None) -> list[Input
     ]
 
 
-def _describe(inputs: list[Input], summary: Tally, shards: list[Shard]) -> Manifest:
+def describe_output(inputs: list[Input], summary: Tally, shards: list[Shard]) -> Manifest:
     manifest = Manifest(inputs=inputs, shards=shards)
     manifest.counts = Counts(
         records=sum(each.records for each in inputs),

@@ -36,7 +36,6 @@ class Flow:
     def run(self) -> Tally:
         """Take every block through every step. Returns what the stages counted."""
         steps, title = self._steps, ""
-        last = max((at for at, step in enumerate(steps.steps) if isinstance(step.stage, CorpusStage)), default=0)
         for self._number, step in enumerate(steps.steps):
             if isinstance(step.stage, CorpusStage):
                 self._round = 0
@@ -45,13 +44,15 @@ class Flow:
             elif step.stage.wants_gpu:
                 self._advance(self._number, 1)
                 self._advance(self._number + 1, step.stage.cost, on_gpu=True)
-            if self._number == last:
+            if self._ends_comparing():
                 if self._job:  # The heaviest work follows, so deal the blocks out afresh.
                     self.total(title, lambda batch: {})
                 self._blocks = [block for block in self._blocks if not block.is_earlier]
+                rest = [step.stage for step in steps.steps[self._number + 1 :]]
         self._weight += 1
         receipt = storage.join(steps.steps[-1].folder, f"job-{fingerprint(self._blocks)}.json")
-        return self._finish("Filter and score", receipt, lambda block: steps.advance(block, len(steps.steps))[1])
+        title = "Filter and score" if any(stage.memoizes for stage in rest) else "Sum up"
+        return self._finish(title, receipt, lambda block: steps.advance(block, len(steps.steps))[1])
 
     def shuffle(
         self,
@@ -131,6 +132,13 @@ class Flow:
         while self._rounds:
             write_tally({}, self._rounds.pop())
         return tally
+
+    def _ends_comparing(self) -> bool:
+        """Whether the source or a corpus stage hands over to row stages, and earlier outputs have no further part."""
+        stage, *rest = (step.stage for step in self._steps.steps[self._number :])
+        if any(isinstance(each, CorpusStage) and (each.sees_earlier or each is rest[0]) for each in rest):
+            return False
+        return not self._number or isinstance(stage, CorpusStage)
 
     def _is_done(self) -> bool:
         """Whether an earlier run finished the next round. If not, it gets its receipt when its job ends."""

@@ -35,7 +35,7 @@ class ReadTask:
     limit: int | None = None
     """Stop after this many records."""
     earlier: str | None = None
-    """In place of input: a shard of an earlier output's keys."""
+    """In place of input: a shard of an earlier output that the stages only compare with."""
 
 
 def bytes_to_read(files: Sequence[InputFile], limit: int | None) -> int:
@@ -43,10 +43,14 @@ def bytes_to_read(files: Sequence[InputFile], limit: int | None) -> int:
     return min(total, limit * BYTES_A_RECORD) if limit else total
 
 
+def block_bytes_for(input_bytes: int) -> int:
+    return _clamp(input_bytes // _BLOCKS, _BLOCK_BYTES)
+
+
 def plan_tasks(files: Sequence[InputFile], settings: InputSettings, limit: int | None, folder: str) -> list[ReadTask]:
     """Tasks in the order of the input. Those of the last plan in `folder` stay, if their input hasn't changed."""
     total = bytes_to_read(files, limit)
-    block_bytes = _clamp(total // _BLOCKS, _BLOCK_BYTES)
+    block_bytes = block_bytes_for(total)
     if limit:
         return [ReadTask(fingerprint(list(map(_identify, files)), limit), limit, block_bytes, (), files, limit)]
     with ThreadPoolExecutor(16) as pool:

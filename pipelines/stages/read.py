@@ -77,12 +77,12 @@ def to_document(record: Record, split: Split) -> Document:
     content = record.html or record.text or b""
     digest.update(content.encode(errors="surrogatepass") if isinstance(content, str) else content)
     return Document(
-        digest.hexdigest(),
+        record.id or digest.hexdigest(),
         record.url,
         record.text or "",
         metadata=record.metadata,
         date=record.date and record.date.replace(microsecond=record.date.microsecond // 1000 * 1000),
-        source=split.name,
+        source=record.source or split.name,
         headers=record.headers,
         html=record.html,
         is_conversion=split.format == "warc" and record.text is not None,

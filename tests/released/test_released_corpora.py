@@ -91,3 +91,25 @@ def test_the_recipe_is_exported(run):
         tokens += Path(f"{prefix}.bin").stat().st_size // 2
     assert shares == pytest.approx({"general": 0.5, "reasoning": 0.25, "code": 0.17, "multilingual": 0.08})
     assert tokens == 77_202
+
+
+def test_the_folders_are_selected_from_without_what_was_superseded(run):
+    run("select march june --output both --workers 1")
+    replaced = {row["id"]: row["superseded_by"] for row in rows("june/superseded")}
+    assert {row["id"]: row["duplicate_of"] for row in rows("both/dropped")} == replaced
+    assert {row["source"] for row in rows("both/corpus")} == {"2025-03.warc.gz", "2025-06.warc.gz"}
+    assert "fodder-v1" not in "".join(Path("both", name).read_text() for name in ("manifest.json", "report.html"))
+    old = {row["id"]: row for row in rows("march/keys") + rows("june/keys")}
+    assert all(old[row["id"]].items() <= row.items() for row in rows("both/keys"))
+    assert "dropped by read as superseded" in run(f"explain both {min(replaced)}")
+    run("tokenize march both --tokenizer tokenizer --output again --workers 1")
+    assert load("again/inventory.json")["left_out"] == {"superseded": 4}
+
+
+def test_a_folder_is_curated_again_and_mixes_with_its_old_self(run):
+    run("curate june --output again --config fast --workers 1 --skip quality")
+    kept = {row["id"]: (row["url"], row["date"], "2025-06.warc.gz") for row in rows("june/corpus")}
+    assert {row["id"]: (row["url"], row["date"], row["source"]) for row in rows("again/corpus")} == kept
+    run("select march june again --output both --workers 1")
+    assert sorted(row["reason"] for row in rows("both/dropped")) == ["duplicate_id"] * 4 + ["superseded"] * 4
+    assert len(rows("both/corpus")) == 78

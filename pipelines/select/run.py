@@ -1,0 +1,106 @@
+"""The driver of `fodder select`: a short list of stages, whose source is curated folders."""
+
+import os
+from collections.abc import Sequence
+
+from curation.selection import SelectSettings
+from fodder_core.errors import FodderError
+from fodder_core.manifest import Manifest
+from pipelines.config import CurateConfig
+from pipelines.curate.inputs import Address, find_losses, refuse_loss
+from pipelines.curate.outputs import FILES
+from pipelines.curate.run import describe_output, finished_corpus, refine
+from pipelines.curate.summary import Summarize, write_summary
+from pipelines.engine import Stage
+from pipelines.engine.publishing import publish, remove_stale, staging
+from pipelines.engine.steps import plan_reading, resolve_stages
+from pipelines.engine.tally import merge_tallies
+from pipelines.engine.workspace import cleaning_up, open_workspace, work_folder
+from pipelines.progress import Watcher
+from pipelines.runners import Execution, check_execution, open_runner
+from pipelines.select.folders import (
+    Folder,
+    added_columns,
+    copy_lists,
+    inherit_config,
+    list_inputs,
+    open_folders,
+    plan_parts,
+    warn_of_folders,
+    without_paths,
+)
+from pipelines.stages.read_curated import ReadCurated
+from pipelines.stages.select import Select
+from pipelines.stages.stored_lines import StoredLines
+from pipelines.stages.superseded import Superseded
+from pipelines.stages.unique_ids import UniqueIds
+
+
+def select(
+    inputs: Address | Sequence[Address],
+    output: Address,
+    settings: SelectSettings | None = None,
+    *,
+    work: Address | None = None,
+    replace: bool = False,
+    execution: Execution | None = None,
+    watcher: Watcher | None = None,
+) -> Manifest:
+    """Make a curated folder of some documents of others, by their stored columns.
+
+    Raises `FodderError` for a fault that the caller can mend. An earlier corpus in `output` is then as it was.
+    """
+    settings, output, execution = settings or SelectSettings(), str(output), execution or Execution()
+    addresses = [str(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(str, inputs))
+    check_execution(execution, [output, work_folder(output, work), *addresses])
+    folders = open_folders(addresses, output)
+    config, listed = inherit_config(folders, settings), list_inputs(folders)
+    stages = _prepare_stages(folders, config)
+    with open_workspace(output, "select", work) as workspace:
+        if finished := None if replace else finished_corpus(workspace.output):
+            refuse_loss(finished, output, list(find_losses(finished, listed, None, True)))
+        effort = sum(folder.size for folder in folders)
+        with (
+            open_runner(execution, effort, watcher, [__name__, "pipelines.engine.run"]) as runner,
+            staging(workspace.output) as staged,
+        ):
+            from pipelines.engine.run import read_blocks
+
+            reading = plan_reading(workspace, stages, runner.is_local)
+            parts = list(plan_parts(folders, with_lists=any(isinstance(stage, Superseded) for stage in stages)))
+            blocks, read = read_blocks(runner, reading, parts, "Read")
+            shards, summary = refine(runner, workspace, reading, stages, blocks, config, staged)
+            summary["cpu"] = merge_tallies([read.get("cpu", {}), summary["cpu"]])
+            manifest = describe_output(listed, summary, [*shards, *copy_lists(folders, staged)])
+            if not manifest.counts.kept:
+                if finished:
+                    refuse_loss(finished, output, ["it keeps no document"])
+                manifest.warnings.append("The corpus is empty: no document was chosen.")
+            manifest.warnings += [warning for stage in stages for warning in stage.warnings(summary)]
+            manifest.warnings += warn_of_folders(folders, settings)
+            manifest.config = without_paths(config.model_dump(mode="json")) | {"select": settings.model_dump()}
+            manifest.stages = ["read", "select"]
+            for folder in reversed(folders):
+                manifest.models |= folder.manifest.models
+                manifest.columns |= folder.manifest.columns
+            write_summary(staged, summary)
+            published = publish(staged, workspace.output, manifest)
+        with cleaning_up(manifest.warnings):
+            remove_stale(workspace.output, published, FILES)
+            workspace.prune()
+    return manifest
+
+
+def _prepare_stages(folders: Sequence[Folder], config: CurateConfig) -> list[Stage]:
+    stages: list[Stage] = [ReadCurated(added_columns(folders))]
+    if len(folders) > 1:
+        stages += [Superseded()] if any(folder.manifest.shards_of("superseded") for folder in folders) else []
+        stages.append(UniqueIds())
+    choice = Select()
+    choice.name, choice.settings = "select", config.select
+    # The model for names has done its work, and may be on another machine.
+    stages += [choice, Summarize(config.pii.model_copy(update={"name_model": None})), StoredLines()]
+    resolve_stages(stages)
+    if (by := config.select.by) != "words" and not any(by in folder.columns.names for folder in folders):
+        raise FodderError(f"No input has the column {by}. Run `fodder curate` on the folder itself to score it anew.")
+    return stages

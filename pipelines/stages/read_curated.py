@@ -1,0 +1,111 @@
+"""The documents of curated folders, with all that was measured on them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from curation.dedup.keys import keys_from_table, spell_id
+from curation.document import Document
+from curation.reading.model import Address
+from curation.reading.names import without_folders
+from fodder_core import schema, storage
+from fodder_core.errors import FodderError
+from fodder_core.manifest import Shard
+from pipelines import progress
+from pipelines.engine import Batch
+from pipelines.engine.planning import ReadTask
+from pipelines.engine.source import Source
+from pipelines.engine.tally import Tally
+from pipelines.stages.read import Read
+
+_BATCH_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Part(ReadTask):
+    """The shards of one part of a curated folder, or with `earlier` one of its lists of superseded documents."""
+
+    address: Address = ""
+    folder: int = 0
+    shards: Sequence[Shard] = ()
+
+
+class ReadCurated(Source):
+    """A part's `signals/`, `keys/` and `corpus/` list its documents in one order, so they are joined as streams."""
+
+    name = "read"
+    row_type, unstored, originals = Read.row_type, Read.unstored, Read.originals
+    batch_rows = _BATCH_ROWS
+
+    def __init__(self, added: pa.Schema) -> None:
+        self.columns = dict(zip(added.names, added.types, strict=True))
+        lines = schema.SIGNALS.field("removed_lines").with_name("stored_lines")
+        self.stored = pa.schema([*Read.stored, *added, lines, ("folder", pa.int32()), schema.SUPERSEDED.field(1)])
+
+    def identity(self) -> list[Any]:
+        return [*super().identity(), self.columns]
+
+    def read(self, task: ReadTask, tally: Tally) -> Iterator[Document]:
+        assert isinstance(task, Part)
+        for number, row in enumerate(_rows(task, "superseded") if task.earlier else _join(task), 1):
+            document = Document()
+            document.folder = task.folder
+            for name, value in row.items():
+                setattr(document, name, value)
+            yield document
+            if number % _BATCH_ROWS == 0:
+                progress.advance(_BATCH_ROWS)
+
+    def apply_batch(self, batch: Batch) -> None:
+        """The rows are as their folder left them."""
+
+
+def _join(part: Part) -> Iterator[dict[str, Any]]:
+    corpus = {domain: _rows(part, "corpus", domain) for domain in schema.DOMAINS}
+    keys = (
+        {"id": spell_id(row["id"]), "keys": row.tobytes(), "line_keys": lines}
+        for table in _tables(part, "keys")
+        for row, lines in zip(keys_from_table(table), _line_keys(table), strict=True)
+    )
+    for table in _tables(part, "signals", columns=["id", "stage", "domain", "words", "values", "removed_lines"]):
+        for signals in table.filter(table["stage"].is_null()).to_pylist():
+            row, key = next(corpus[signals["domain"]], {}), next(keys, {})
+            if not row.get("id") == key.get("id") == signals["id"]:
+                raise _out_of_step(part)
+            measured = {name: signals[name] for name in ("domain", "words")}
+            measured |= {"values": dict(signals["values"]), "stored_lines": signals["removed_lines"]}
+            yield row | key | measured | {"source": without_folders(row["source"])}
+    if any(next(rows, None) for rows in (keys, *corpus.values())):
+        raise _out_of_step(part)
+
+
+def _line_keys(keys: pa.Table) -> list[bytes | None]:
+    return keys["line_keys"].to_pylist() if "line_keys" in keys.column_names else [None] * len(keys)
+
+
+def _rows(part: Part, kind: str, domain: str | None = None) -> Iterator[dict[str, Any]]:
+    return (row for table in _tables(part, kind, domain) for row in table.to_pylist())
+
+
+def _tables(part: Part, kind: str, domain: str | None = None, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    for shard in part.shards:
+        if (shard.kind, shard.domain) == (kind, domain):
+            check_shard(path := storage.join(part.address, shard.path), shard)
+            with storage.open_read(path) as file:
+                parquet = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+                for batch in parquet.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
+                    yield pa.Table.from_batches([batch])
+
+
+def check_shard(path: str, shard: Shard) -> None:
+    if storage.sha256(path) != shard.sha256:
+        raise FodderError(f"{storage.redact(path)} is not what its manifest says. Copy it again, or curate again.")
+
+
+def _out_of_step(part: Part) -> FodderError:
+    return FodderError(
+        f"In {storage.redact(part.address)}, corpus/, signals/ and keys/ list different documents. Curate it again."
+    )
