@@ -91,6 +91,9 @@ class Document(Row):
     code_score: float | None = None
     reasoning_score: float | None = None
     _: KW_ONLY
+    junk_score: float | None = None
+    adult_score: float | None = None
+    format: str | None = None
     date: datetime | None = None
     source: str | None = None
     language_score: float | None = None

@@ -21,6 +21,9 @@ CORPUS = pa.schema(
         ("quality_score", pa.float32()),
         ("code_score", pa.float32()),
         ("reasoning_score", pa.float32()),
+        ("junk_score", pa.float32()),
+        ("adult_score", pa.float32()),
+        ("format", pa.string()),
     ]
 )
 

@@ -29,7 +29,7 @@ class Read(Source):
     row_type = Document
     stored = pa.schema(
         {field.name: field.type for field in schema.CORPUS if field.name != "id"}
-        | dict.fromkeys(("language_score", "quality_score", "code_score", "reasoning_score"), pa.float64())
+        | {name: pa.float64() for name in schema.CORPUS.names if name.endswith("_score")}
         | dict.fromkeys(("line_kinds", "keys", "line_keys"), pa.binary())
         | {name: schema.SIGNALS.field(name).type for name in ("domain", "words", "removed_lines")}
         | {"values": pa.map_(pa.string(), pa.float64()), "line_numbers": pa.list_(pa.int32())}
