@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -87,8 +88,36 @@ class Inventory:
         accepted = [
             np.array([selection.accepts(by, value) for value in values])[places]
             for by, (values, places) in self._columns.items()
+            if by != "score"
         ]
-        return np.logical_and.reduce(accepted)
+        mask = np.logical_and.reduce(accepted)
+        if not selection.names_quantile:
+            return mask
+        for cell in compress(self.cells, mask & np.isnan(self.quantiles)):
+            if cell.quality is not None:
+                raise FodderError(
+                    f'The tokens of "{cell.dataset}" have only quality bands, which are too coarse for a quantile. '
+                    "Run `fodder tokenize` again, or use min_quality."
+                )
+        return mask & selection.accepts_quantiles(self.quantiles)
+
+    @cached_property
+    def quantiles(self) -> np.ndarray:
+        """For each cell, the share of its data set's, domain's and language's scored tokens that score lower.
+
+        Those of its own step count half, so a bound takes the step's nearer edge. NaN where it has no score.
+        """
+        groups: dict[tuple, Counter[float]] = {}
+        for cell, tokens in zip(self.cells, self.counts().tolist(), strict=True):
+            if cell.score is not None:
+                groups.setdefault(cell[:3], Counter())[cell.score] += tokens
+        found: dict[tuple, float] = {}
+        for group, steps in groups.items():
+            below, whole = 0, steps.total() or 1
+            for score, tokens in sorted(steps.items()):
+                found[group, score] = (below + tokens / 2) / whole
+                below += tokens
+        return np.array([found.get((cell[:3], cell.score), np.nan) for cell in self.cells])
 
     def unique_tokens(self, selection: Selection) -> int:
         return int(self.counts()[self.mask(selection)].sum())

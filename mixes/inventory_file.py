@@ -12,7 +12,7 @@ from mixes.stored import Stored, load_json, save_json
 from mixes.token_files import TokenFile
 
 FORMAT_VERSION = 2
-"""Version 1 has no `inputs`, and its training files may hold copies of its validation text."""
+"""Version 1 has no `inputs` and no `score`, and its training files may hold copies of its validation text."""
 INVENTORY_NAME = "inventory.json"
 _EARLIER_FOLDER = "earlier"
 
@@ -24,6 +24,7 @@ class CellCount(Stored):
     quality: int | None = None
     year: int | None = None
     topic: str | None = None
+    score: float | None = None
     documents: int
     tokens: int
     validation_documents: int

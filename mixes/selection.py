@@ -1,13 +1,17 @@
 """The cells that the inventory counts, and selections of them."""
 
+import math
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 from pydantic import Field, field_validator
 
+from fodder_core.tables import parse_number
 from mixes.stored import Stored
 
 Dimension = Literal["dataset", "domain", "language", "quality", "year", "topic"]
 TOP_BAND = 4
+_STEPS_A_BAND = 20
 
 
 class Cell(NamedTuple):
@@ -19,6 +23,16 @@ class Cell(NamedTuple):
     quality: int | None = None
     year: int | None = None
     topic: str | None = None
+    score: float | None = None
+    """The score, rounded down to a step of 0.05. It sorts last, so it splits no range of the other dimensions."""
+
+
+def grade(score: float | None) -> tuple[int | None, float | None]:
+    """A cell's `quality` and `score`."""
+    if score is None or not math.isfinite(score):
+        return None, None
+    score = min(max(score, 0), TOP_BAND + 1)
+    return min(int(score), TOP_BAND), math.floor(score * _STEPS_A_BAND) / _STEPS_A_BAND
 
 
 class Selection(Stored):
@@ -40,6 +54,10 @@ class Selection(Stored):
     """The lowest quality band. Band 3 holds the scores from 3 to just under 4."""
     max_quality: int | None = Field(default=None, ge=0, le=TOP_BAND)
     """The highest quality band."""
+    min_quantile: float | None = Field(default=None, ge=0, le=1)
+    """The lowest quantile of quality. 0.9 or 90% takes the best tenth of each data set, domain and language."""
+    max_quantile: float | None = Field(default=None, ge=0, le=1)
+    """The quantile of quality that the documents stay below."""
     min_year: int | None = None
     """The earliest crawl year."""
     max_year: int | None = None
@@ -52,6 +70,21 @@ class Selection(Stored):
             return None
         # YAML reads Norwegian's code, `no`, as false.
         return ["no" if name is False else name for name in (value if isinstance(value, list | tuple) else [value])]
+
+    @field_validator("min_quantile", "max_quantile", mode="before")
+    @classmethod
+    def _accept_percent(cls, value: Any) -> Any:
+        number = parse_number(value) if isinstance(value, str) else None
+        return value if number is None else round(number, 12)
+
+    @property
+    def names_quantile(self) -> bool:
+        return self.min_quantile is not None or self.max_quantile is not None
+
+    def accepts_quantiles(self, quantiles: np.ndarray) -> np.ndarray:
+        """NaN stands for unknown. Selections that meet at a quantile share no document."""
+        high = math.inf if self.max_quantile in (None, 1) else self.max_quantile
+        return (quantiles >= (self.min_quantile or 0)) & (quantiles < high)
 
     def accepts(self, by: str, value: Any) -> bool:
         """Whether one value of a cell meets the conditions on its dimension."""

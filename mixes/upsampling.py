@@ -1,6 +1,6 @@
 """The selections that late stages favour: the newest crawl, and the best code and math."""
 
-from collections import Counter
+import math
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,9 @@ from fodder_core.errors import FodderError
 from mixes.baselines import LLAMA3_SHARES, normalised
 from mixes.inventory import Inventory
 from mixes.plan import StagePlan, Upsample
-from mixes.selection import Cell
+from mixes.selection import Cell, Selection
 
-# "Best" reaches down the quality bands until it has this much of a domain, so that a thin top band isn't repeated.
+# "Best" reaches down the scores until it has this much of a domain, so that a thin top isn't repeated.
 _BEST_PART = 0.25
 
 
@@ -19,7 +19,8 @@ def upsamples_of(stage: StagePlan, inventory: Inventory, in_mix: np.ndarray, not
     """All that a stage favours. `in_mix` marks the cells of its mix, which `recent` and `best` stay among."""
     tokens = {cell: count for cell, count in zip(inventory.cells, inventory.counts() * in_mix, strict=True) if count}
     bounds = _bounds(inventory, list(tokens))
-    chosen = _best(tokens, stage.best_share, bounds, notes) if stage.best_share else {}
+    bounds |= _quantile_bounds(inventory, in_mix, Selection.model_validate(bounds))
+    chosen = _best(inventory, tokens, stage.best_share, bounds, notes) if stage.best_share else {}
     if stage.recent:
         years = {cell.year for cell in tokens}
         if len(years) < 2:
@@ -31,28 +32,55 @@ def upsamples_of(stage: StagePlan, inventory: Inventory, in_mix: np.ndarray, not
     return chosen | stage.upsample
 
 
-def _best(tokens: dict[Cell, int], share: float, bounds: dict[str, Any], notes: list[str]) -> dict[str, Upsample]:
+def _best(
+    inventory: Inventory, tokens: dict[Cell, int], share: float, bounds: dict[str, Any], notes: list[str]
+) -> dict[str, Upsample]:
     domains = {cell.domain for cell in tokens}
     present: dict[str, float] = {domain: LLAMA3_SHARES[domain] for domain in ("reasoning", "code") if domain in domains}
     if not present:
         notes.append("The mix has neither code nor reasoning, so there is no best code and math to upsample.")
-    chosen = {}
+    # Tokens of format 1 have only bands.
+    has_steps = all(cell.score is not None or cell.quality is None for cell in inventory.cells)
+    levels: list[Any] = [
+        _round_down(quantile) if has_steps else cell.quality
+        for cell, quantile in zip(inventory.cells, inventory.quantiles.tolist(), strict=True)
+    ]
+    level_of, chosen = dict(zip(inventory.cells, levels, strict=True)), {}
     for domain, part in normalised(present).items():
-        band = _best_band({cell: count for cell, count in tokens.items() if cell.domain == domain})
-        if band is None:
+        level = _best_level([(level_of[cell], count) for cell, count in tokens.items() if cell.domain == domain])
+        if level is None:
             notes.append(f"Too little of {domain} has a quality score, so all of it counts as its best.")
-        conditions = bounds | {"domain": [domain], "min_quality": band, "share": share * part}
+        lowest = "min_quantile" if has_steps else "min_quality"
+        conditions = bounds | {"domain": [domain], lowest: level, "share": share * part}
         chosen[f"best-{domain}"] = Upsample.model_validate(conditions)
     return chosen
 
 
-def _best_band(tokens: dict[Cell, int]) -> int | None:
-    by_band = Counter[int]()
-    for cell, count in tokens.items():
-        if cell.quality is not None:
-            by_band[cell.quality] += count
-    enough = _BEST_PART * sum(tokens.values())
-    return max((band for band in by_band if sum(n for b, n in by_band.items() if b >= band) >= enough), default=None)
+def _best_level(tokens: list[tuple[float | None, int]]) -> float | None:
+    """The highest quantile or band that has enough of the tokens at or above it."""
+    missing = _BEST_PART * sum(count for _, count in tokens)
+    for level, count in sorted(((level, count) for level, count in tokens if level is not None), reverse=True):
+        if (missing := missing - count) <= 0:
+            return level
+    return None
+
+
+def _round_down(quantile: float) -> float | None:
+    return None if math.isnan(quantile) else math.floor(quantile * 1000 - 1e-9 * bool(quantile)) / 1000
+
+
+def _quantile_bounds(inventory: Inventory, in_mix: np.ndarray, bounds: Selection) -> dict[str, float | None]:
+    """The quantiles that the mix lies between, where its other bounds would let in more."""
+    is_held = inventory.counts() > 0
+    ours, others = (inventory.quantiles[is_held & cells] for cells in (in_mix, inventory.mask(bounds) & ~in_mix))
+    if np.isnan(ours).any() or np.isnan(others).any():
+        return {}
+    found: dict[str, float | None] = {}
+    if (others < ours.min()).any():
+        found["min_quantile"] = _round_down(ours.min())
+    if (others > ours.max()).any():
+        found["max_quantile"] = math.floor(ours.max() * 1000 + 1) / 1000
+    return found
 
 
 def _bounds(inventory: Inventory, cells: list[Cell]) -> dict[str, Any]:

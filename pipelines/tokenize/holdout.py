@@ -78,7 +78,7 @@ class _Domain:
         self.highest = max(self.highest, int(found.draws[-1]))
         for cell, documents, lowest in found.cells:
             self.documents += documents
-            for group in enumerate(cell):
+            for group in enumerate(cell._replace(score=None)):  # A step of the score is too narrow to spare one.
                 self.group_sizes[group] += documents
                 self.group_lowest[group] = min(lowest, self.group_lowest.get(group, lowest))
 

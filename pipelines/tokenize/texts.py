@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import math
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -18,7 +17,7 @@ from curation.reading import InputSettings, Split, read_split
 from fodder_core import storage
 from fodder_core.errors import FodderError
 from fodder_core.manifest import Shard
-from mixes.selection import TOP_BAND, Cell
+from mixes.selection import Cell, grade
 from pipelines import progress
 from pipelines.engine.cache_keys import fingerprint
 from pipelines.tokenize.inputs import Task
@@ -72,7 +71,8 @@ def read_texts(task: Task, settings: InputSettings, superseded: Container[int] =
         elif not text or text.isspace():
             yield LeftOut("empty")
         else:
-            yield Text(Cell(task.dataset, task.domain, language, _band(score), year, topic), text)
+            band, step = grade(score)
+            yield Text(Cell(task.dataset, task.domain, language, band, year, topic, step), text)
     for split in task.splits:
         for record in read_split(split, settings):
             if isinstance(record, Record):
@@ -90,10 +90,6 @@ def _curated_rows(shard: Shard) -> Iterator[tuple[Any, ...]]:
 
 def damaged_shard(shard: Shard) -> FodderError:
     return FodderError(f"{shard.path} is not what its manifest says. Copy it again, or run `fodder curate` again.")
-
-
-def _band(score: float | None) -> int | None:
-    return None if score is None or not math.isfinite(score) else min(max(int(score), 0), TOP_BAND)
 
 
 def _outside_text(task: Task, split: Split, record: Record) -> Text | LeftOut:

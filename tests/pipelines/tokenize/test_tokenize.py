@@ -40,7 +40,8 @@ def test_every_document_is_written_once_and_counted_in_its_cell(run, tmp_path):
     encode, expected = load_tokenizer(inventory.tokenizer.path).build().encode, Counter()
     for number, row in enumerate(rows):
         band, year = [0, 2, 3, 4, None][number % 5], row["date"] and row["date"].year
-        expected[Cell("web", DOMAINS[number % 4], "en", band, year, row["topic"])] += len(encode(row["text"])) + 1
+        step = [0.2, 2.95, 3.0, 5.0, None][number % 5]
+        expected[Cell("web", DOMAINS[number % 4], "en", band, year, row["topic"], step)] += len(encode(row["text"])) + 1
     assert dict(zip(inventory.cells, inventory.counts() + inventory.counts(held_out=True), strict=True)) == expected
     chosen = [row["text"] for row in rows if row["topic"] == "Games" and (row["quality_score"] or 0) >= 3]
     assert sorted(texts_of(inventory, Selection(topic="Games", min_quality=3))) == sorted(chosen)
