@@ -29,6 +29,14 @@ def name(address: str) -> str:
     return path.rpartition("/")[2]
 
 
+def require_utf8(folder: str, option: str) -> None:
+    """For a folder whose path goes to Arrow, safetensors or TensorBoard, which take no other."""
+    try:
+        folder.encode()
+    except UnicodeEncodeError as error:
+        raise FodderError(f"The path {folder} is not UTF-8. Give {option} another folder.") from error
+
+
 def redact(address: str) -> str:
     """The address without credentials, for manifests and messages. It stays the same when a link is signed again.
 

@@ -66,6 +66,7 @@ def work_folder(output: str, work: str | os.PathLike[str] | None = None) -> str:
         marked = (end for end in range(top + 1, len(parts)) if storage.is_file("/".join([*parts[:end], _MARKER])))
         end = next(marked, len(parts))
         work = ".".join(["/".join(parts[:end]), *parts[end:], "work"])
+    storage.require_utf8(work, "--work")
     if f"{work}/".startswith(f"{output}/") or output.startswith(f"{work}/"):
         raise FodderError(f"--work {work} holds unredacted text, so keep it apart from the output {output}.")
     return work

@@ -38,7 +38,7 @@ class Written(BaseModel):
     first_change: str = ""
 
 
-class _Document(NamedTuple):
+class _Encoded(NamedTuple):
     cell: Cell
     draw: int
     text_bytes: int
@@ -73,7 +73,7 @@ class Writer:
         files = {path: [storage.stat(storage.join(self.output, path)).size] for path in paths}
         return {"results": {task.name: [written.model_dump_json()]}, "files": files}
 
-    def _publish(self, task: Task, documents: list[_Document], held_out: bool) -> SortedFile:
+    def _publish(self, task: Task, documents: list[_Encoded], held_out: bool) -> SortedFile:
         """The name comes from the content, so no run can change a file that a written or a recipe names."""
         digest = xxhash.xxh3_64(self.tokenizer.sha256.encode())
         for document in documents:
@@ -93,11 +93,11 @@ class Writer:
         return SortedFile(file.model_copy(update={"path": path}), held_out, runs)
 
 
-def encode_texts(texts: Iterable[Text], encoder: Encoder) -> Iterator[_Document]:
+def encode_texts(texts: Iterable[Text], encoder: Encoder) -> Iterator[_Encoded]:
     for batch in _batches(texts):
         for (cell, text), tokens in zip(batch, encoder.encode([text for _, text in batch]), strict=True):
             content = text.encode()
-            yield _Document(cell, draw_of(content), len(content), tokens, encoder.find_change(text, tokens))
+            yield _Encoded(cell, draw_of(content), len(content), tokens, encoder.find_change(text, tokens))
 
 
 def _batches(texts: Iterable[Text]) -> Iterator[list[Text]]:

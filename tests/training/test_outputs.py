@@ -143,3 +143,9 @@ def test_a_model_or_a_checkpoint_is_not_trained_into(unbroken, recipe, settings,
     with pytest.raises(FodderError, match="--start-from"):
         train(recipe, copy, settings())
     assert contents(copy) == contents(unbroken / part)
+
+
+def test_a_folder_whose_name_is_not_utf8_is_refused_before_training(recipe, settings, tmp_path):
+    with pytest.raises(FodderError, match="not UTF-8"):
+        train(recipe, tmp_path / "caf\udce9", settings())
+    assert contents(tmp_path) == {}

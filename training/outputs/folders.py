@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from fodder_core import storage
 from fodder_core.errors import FodderError
 from fodder_core.locks import lock_file
 
@@ -115,6 +116,7 @@ def clear_partials(run: Path) -> None:
 @contextmanager
 def claim(run: Path) -> Iterator[None]:
     """Keep a second run out of the folder. The lock goes with the process, however that ends."""
+    storage.require_utf8(str(run), "--output")
     run.mkdir(parents=True, exist_ok=True)
     if any(run.glob("*.safetensors")):
         raise FodderError(f"{run} is a model or a checkpoint. Give it as --start-from, and choose a new --output.")

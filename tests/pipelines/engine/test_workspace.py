@@ -73,3 +73,8 @@ def test_the_work_of_an_output_inside_another_is_in_neither(tmp_path):
 def test_a_whole_bucket_as_the_output_never_sends_work_to_another_bucket():
     with pytest.raises(FodderError, match="--work"):
         work_folder("s3://bucket/")
+
+
+def test_a_work_folder_whose_name_is_not_utf8_is_refused_before_any_work(tmp_path):
+    with pytest.raises(FodderError, match=r"not UTF-8.*--work"):
+        work_folder(f"{tmp_path}/caf\udce9")
