@@ -16,7 +16,7 @@ def name_file(file: storage.FileInfo, folder: str | None = None) -> InputFile:
     """A local file is named by its path below `folder`, by default its own. A remote address stays whole."""
     if storage.is_local(file.path):
         relative = os.path.relpath(file.path, folder) if folder else os.path.basename(file.path)
-        name = os.fsencode(relative).decode(errors="backslashreplace")
+        name = storage.readable(relative)
     else:
         name = storage.redact(file.path)
     return InputFile(file.path, file.size, file.version, file.size_is_estimate, name=name)

@@ -23,6 +23,7 @@ def name_paths(arguments: Any) -> Any:
         if not equals or "/" in name:
             parts = [part for part in PurePosixPath(argument).parts if part != "tokens"]
             name, path = (parts[-1].partition(".")[0] if parts else "") or "data", argument
+        name = storage.readable(name)
         if column_key(name) in named:
             raise ValueError(f'two inputs are called "{name}". Name them apart, as NAME=PATH')
         named[column_key(name)] = path
@@ -30,6 +31,7 @@ def name_paths(arguments: Any) -> Any:
 
 
 def _recorded_path(path: str) -> str:
+    path = storage.readable(path)
     return PurePosixPath(path).name if path.startswith(("/", "..", "~")) else storage.redact(path)
 
 

@@ -1,6 +1,6 @@
 """Files by address, with atomic writes: local paths, s3:// and gs://, and for reading https:// and hf://."""
 
-from fodder_core.storage.addresses import is_local, join, name, redact, require_utf8
+from fodder_core.storage.addresses import is_local, join, name, readable, redact, require_utf8
 from fodder_core.storage.bulk import move_all, remove, remove_all
 from fodder_core.storage.cache import fetch, fetch_folder
 from fodder_core.storage.files import (
@@ -32,6 +32,7 @@ __all__ = [
     "open_read",
     "publish",
     "read_bytes",
+    "readable",
     "redact",
     "remove",
     "remove_all",

@@ -29,12 +29,17 @@ def name(address: str) -> str:
     return path.rpartition("/")[2]
 
 
+def readable(name: str) -> str:
+    r"""A file's name as it can be stored in text. A byte that isn't UTF-8 is spelled out, as `\xe9`."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def require_utf8(folder: str, option: str) -> None:
-    """For a folder whose path goes to Arrow, safetensors or TensorBoard, which take no other."""
+    """For a folder whose path goes to Arrow, JSON or TensorBoard, which take no other."""
     try:
         folder.encode()
     except UnicodeEncodeError as error:
-        raise FodderError(f"The path {folder} is not UTF-8. Give {option} another folder.") from error
+        raise FodderError(f"The path {folder} is not UTF-8. Rename it, or give {option} another folder.") from error
 
 
 def redact(address: str) -> str:

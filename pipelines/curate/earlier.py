@@ -21,6 +21,7 @@ def plan_earlier(folders: Sequence[str], output: str, config: CurateConfig) -> l
     for folder in map(resolve_folder, folders):
         if folder == resolve_folder(output):
             raise FodderError(f"--against names the output folder {folder}. Give the new crawl a folder of its own.")
+        storage.require_utf8(folder, "--against")
         manifest = read_manifest(folder)
         _check_settings(folder, manifest, config)
         for shard, file in zip(manifest.shards_of("keys"), stored_shards(folder, manifest, "keys"), strict=True):

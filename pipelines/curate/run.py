@@ -177,5 +177,5 @@ def _without_secrets(value: Any, warnings: list[str]) -> Any:
     path = os.path.expanduser(value.removeprefix("file://")).rstrip("/")
     if path.startswith("/") and os.path.exists("/" + path.split("/")[1]):
         warnings[:] = [warning.replace(os.path.dirname(path).rstrip("/") + "/", "") for warning in warnings]
-        return storage.name(path)
-    return storage.redact(value)
+        return storage.readable(storage.name(path))
+    return storage.readable(storage.redact(value))

@@ -57,7 +57,7 @@ def resolve_folder(folder: str) -> str:
 
 def work_folder(output: str, work: str | os.PathLike[str] | None = None) -> str:
     """By default it is beside the output or, where that lies in another output, beside that one."""
-    output = resolve_folder(output)
+    storage.require_utf8(output := resolve_folder(output), "--output")
     if work is not None:
         work = resolve_folder(str(work))
     elif len(parts := output.split("/")) <= (top := 1 if storage.is_local(output) else 3) or not parts[-1]:

@@ -101,7 +101,7 @@ def _default_name(address: str) -> str:
     parts = [part for part in absolute(address.partition("?")[0]).split("/") if part and not re.search(r"[*[]", part)]
     if parts and storage.is_file(address):
         parts[-1] = _SHARD_NUMBER.sub("", parts[-1].partition(".")[0])
-    return os.fsencode(next((part for part in reversed(parts) if part), "data")).decode(errors="backslashreplace")
+    return storage.readable(next((part for part in reversed(parts) if part), "data"))
 
 
 class Planned(NamedTuple):

@@ -13,6 +13,7 @@ from scipy.stats import ttest_rel
 from fodder.experiments.comparison import compare
 from fodder.experiments.jobs import Result, load_job
 from fodder.experiments.leaks import LeakFilter
+from fodder.experiments.settings import AblationSettings
 from fodder.experiments.summaries import load_summary
 from fodder.experiments.workers import assign_devices
 from mixes.documents import Documents
@@ -153,3 +154,9 @@ def test_experiments_on_token_folders_load_neither_beam_nor_fasttext():
     )
     code = f"import sys, fodder.cli.main, {modules}; print({{'apache_beam', 'fasttext', 'torch'}} & sys.modules.keys())"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_a_target_whose_file_name_is_not_utf8_gets_a_name_that_json_keeps():
+    settings = AblationSettings(texts=["/data/caf\udce9.txt"])
+    assert settings.texts == {r"caf\xe9": "/data/caf\udce9.txt"}
+    assert settings.recorded()["texts"] == {r"caf\xe9": r"caf\xe9.txt"}

@@ -121,7 +121,7 @@ def test_an_output_holds_no_path_of_this_machine_and_the_run_names_its_work(fold
     write_rows(crawl / "deep" / "c.jsonl", [{"text": f"{article('c')} Ask zelda@example.org."}, "{"])
     (tmp_path / "hosts").write_text("bad.example\nnot a host!\n")
     (tmp_path / "rules.py").write_text("def keep(document):\n    return None\n")
-    benchmark = write_rows(tmp_path / "sums.jsonl", [{"question": article("sum", 1), "answer": "42"}])
+    benchmark = write_rows(tmp_path / "sums\udce9.jsonl", [{"question": article("sum", 1), "answer": "42"}])
     settings = (f"safety.block_lists={tmp_path}/hosts", f"filters={tmp_path}/rules.py:keep")
     options = (
         "--against",
@@ -135,6 +135,7 @@ def test_an_output_holds_no_path_of_this_machine_and_the_run_names_its_work(fold
     assert f"Work: {tmp_path}/new.work (" in result.out
     assert [row["source"] for row in rows_of(tmp_path / "new")] == ["deep/c.jsonl"]
     assert read_manifest(str(tmp_path / "new")).against == ["out"]
+    assert read_manifest(str(tmp_path / "new")).config["decontamination"]["benchmarks"] == [r"sums\xe9.jsonl"]
     for path, text in published_text(tmp_path / "new"):
         assert tmp_path.name not in text and "zelda" not in text, path
 
@@ -195,3 +196,9 @@ def test_every_damaged_text_of_the_shared_cases_comes_out_right(shared_data, tmp
         assert [part for part in case.get("once", ()) if text.count(part) != 1] == [], case["kind"]
         assert case.get("fate") in (None, "kept" if text else "dropped"), case["kind"]
         assert case.get("language") in (None, row["language"]), case["kind"]
+
+
+def test_an_earlier_folder_whose_name_is_not_utf8_is_refused_before_any_work(folders, tmp_path):
+    crawl, earlier = folders
+    with pytest.raises(FodderError, match=r"not UTF-8.*--against"):
+        run([crawl], tmp_path / "new", against=[earlier.rename(tmp_path / "caf\udce9")])

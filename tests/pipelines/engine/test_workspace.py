@@ -75,6 +75,8 @@ def test_a_whole_bucket_as_the_output_never_sends_work_to_another_bucket():
         work_folder("s3://bucket/")
 
 
-def test_a_work_folder_whose_name_is_not_utf8_is_refused_before_any_work(tmp_path):
-    with pytest.raises(FodderError, match=r"not UTF-8.*--work"):
+def test_a_folder_whose_name_is_not_utf8_is_refused_before_any_work(tmp_path):
+    with pytest.raises(FodderError, match=r"not UTF-8.*--output"):
         work_folder(f"{tmp_path}/caf\udce9")
+    with pytest.raises(FodderError, match=r"not UTF-8.*--work"):
+        work_folder(f"{tmp_path}/out", f"{tmp_path}/caf\udce9")
