@@ -12,6 +12,7 @@ LLAMA3 = [
     "opt_outs",
     "extract",
     "opt_outs",
+    "menus",
     "language",
     "dirty_words",
     # De-duplication by URL, by document and by line.

@@ -39,6 +39,8 @@ class Page:
     headers: dict[str, str] | None = None
     html: str | bytes | None = None
     text: str = ""
+    is_conversion: bool = False
+    """Whether `text` is all that a page shows, as in a WET file, so that `ExtractText` must remove its menus."""
     line_kinds: bytes = b""
     """Marks the lines of `text` as prose, code or math. If you change the lines, set it to `b""`."""
     language: str | None = None
@@ -82,9 +84,9 @@ class _Stages(beam.PTransform):
 
 
 class ExtractText(_Stages):
-    """Replaces `html` by its main `text`. Drops a page that has none, or that opts out of AI training."""
+    """Replaces `html` by its main `text`, or takes the menus out of `text`. Drops a page that has none, or opts out."""
 
-    stages = ("opt_outs", "extract")
+    stages = ("opt_outs", "extract", "menus")
 
 
 class IdentifyLanguage(_Stages):
@@ -127,7 +129,7 @@ def _resolve(settings: str, names: tuple[str, ...]) -> list[Stage]:
     """Once a process. A config holds lists and can't be hashed, so its JSON is the key."""
     config = CurateConfig.model_validate_json(settings)
     stages = [stage for stage in list_stages(config, load_own=False) if stage.name in names and stage.is_needed]
-    stages = [stage for stage in stages if (stage.name, "safety" in config.skip) != ("opt_outs", True)]
+    stages = [stage for stage in stages if stage.name not in ("opt_outs", "menus") or stage.group not in config.skip]
     resolve_stages(stages)
     return stages
 

@@ -206,7 +206,7 @@ def test_a_stage_before_extraction_gets_the_html(own, tmp_path):
         ({"use": "Strike", "settings": {"wrod": "a"}}, 'The nearest is "word"'),
         ({"use": "OneAHost", "settings": {"a": 1}}, "declares no `settings`"),
         ({"use": "OneAHost", "before": "extract"}, "compares across the corpus"),
-        ({"use": "chatty", "after": "langauge"}, "Choose from read, safety, extract, language"),
+        ({"use": "chatty", "after": "langauge"}, "Choose from read, safety, extract, menus, language"),
         ({"use": "chatty", "before": "read"}, 'can\'t go before "read"'),
     ],
 )
@@ -252,4 +252,4 @@ def test_the_text_is_stored_once_where_nothing_edits_it(tmp_path):
     stored = {
         name: len(table) - table["text"].null_count for name, table in tables.items() if "text" in table.column_names
     }
-    assert stored == {"read": 5, "line_dedup": 0, "pii": 1}
+    assert stored == {"read": 5, "menus": 0, "line_dedup": 0, "pii": 1}

@@ -46,7 +46,7 @@ def fit_model(examples: Sequence[Example]) -> Model:
     weights = [example.weights for example in examples]
 
     def fit_on(chosen: Sequence[int], matrices: list[np.ndarray], rounds: int) -> Forest:
-        return _fit_forest([(matrices[at], examples[at].labels, weights[at]) for at in chosen], rounds)
+        return fit_forest([(matrices[at], examples[at].labels, weights[at]) for at in chosen], rounds)
 
     forests = [fit_on(chosen, first, _ROUNDS[0]) for chosen in outside]
     whole = fit_on(range(len(examples)), first, _ROUNDS[0])
@@ -66,8 +66,8 @@ def _with_gaps(lexicon: Lexicon, example: Example) -> Lexicon:
 
 
 def fit_lexicon(examples: Sequence[Example]) -> Lexicon:
-    names, inline_names, words = _Tally(), _Tally(), _Tally()
-    page_types = [_Tally() for _ in PAGE_TYPES]
+    names, inline_names, words = WordTally(), WordTally(), WordTally()
+    page_types = [WordTally() for _ in PAGE_TYPES]
     for example in examples:
         page = example.page
         held = element_sums(page.sizes, page.layout)
@@ -86,7 +86,7 @@ def fit_lexicon(examples: Sequence[Example]) -> Lexicon:
     )
 
 
-class _Tally:
+class WordTally:
     """The mean label of each word, where a page has one vote."""
 
     def __init__(self) -> None:
@@ -115,7 +115,7 @@ class _Tally:
         return np.where(hosts >= _FEWEST_HOSTS, np.where(scores == 0, 1, scores), 0).astype(np.int8)
 
 
-def _fit_forest(pages: list[tuple[np.ndarray, np.ndarray, np.ndarray]], rounds: int) -> Forest:
+def fit_forest(pages: list[tuple[np.ndarray, np.ndarray, np.ndarray]], rounds: int) -> Forest:
     """Most blocks weigh next to nothing, so those are sampled, and the ones drawn stand for the rest."""
     random = np.random.default_rng(0)
     typical = sum(weights.sum() for _, _, weights in pages) / _ROWS

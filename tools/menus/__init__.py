@@ -1,0 +1,1 @@
+"""How the model that finds menus is made. Run `python -m tools.menus`."""
