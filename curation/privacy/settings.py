@@ -88,3 +88,7 @@ class PiiSettings(Settings):
     def hides(self, kind: PiiType) -> bool:
         """Whether values of this type must stay out of the output."""
         return getattr(self, kind) != "count"
+
+    def hiding_all(self) -> "PiiSettings":
+        """For text that is shown beside the corpus: a type that is only counted is redacted too."""
+        return self.model_copy(update={kind: "redact" for kind in PLACEHOLDERS if not self.hides(kind)})

@@ -24,12 +24,15 @@ def report(
 def explain(
     folder: Annotated[str, typer.Argument(metavar="DIR", help="The output of `fodder curate`.")],
     page: Annotated[str, typer.Argument(metavar="URL|ID", help="In any spelling. An id's first 8 digits will do.")],
+    work: Annotated[
+        str | None, typer.Option(metavar="DIR", help="The run's work, for a dropped page's text. By default, DIR.work.")
+    ] = None,
 ) -> None:
-    """Tell one page's story: its stages, its values against the limits, its removed lines, and who won over it."""
+    """Tell one page's story: its stages, its values against the limits, who won over it, and its text if dropped."""
     from fodder.cli.stories import print_story
     from fodder.reports import stories
 
-    found, warnings = stories.explain(folder, page)
+    found, warnings = stories.explain(folder, page, work)
     for warning in warnings:
         warn(warning)
     for number, story in enumerate(found, 1):

@@ -38,6 +38,12 @@ def print_story(story: Story) -> None:
             place = f" in the earlier folder {winner.earlier_folder}" if winner.earlier_folder else ""
             _say(f"  {lead} {winner.record.url or '(no URL)'}")
             _say(f"    {_identity(winner.record)}, {winner.record.words:,} words, {_fate(winner.record)}{place}")
+    if story.dropped_text:
+        console.print()
+        _say(f"  {story.dropped_text.remark}")
+        if text := story.dropped_text.text:
+            # Behind a margin, so that no line of it can pass for one of ours.
+            console.out("\n".join(f"    | {line}".rstrip() for line in printable(text).splitlines()))
 
 
 def _say(line: str, style: str | None = None) -> None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from fodder.reports.histograms import read_histograms
 from fodder.reports.page import render
+from fodder.reports.profiles import Profile, read_fineweb
 from fodder_core.manifest import read_manifest
 from fodder_core.schema import DOMAINS
 from fodder_core.summary import KEPT, LINES, UNKNOWN, read_summary
@@ -45,6 +46,13 @@ class Group:
     def dropped(self) -> "Group":
         return Group([fate for fate in self.fates if fate.stage != KEPT])
 
+    @property
+    def languages(self) -> set[str]:
+        return {fate.language for fate in self.fates}
+
+    def dropped_as(self, reason: str) -> "Group":
+        return Group([fate for fate in self.fates if fate.reason == reason])
+
     def ending_at(self, *stages: str) -> "Group":
         return Group([fate for fate in self.fates if fate.stage in stages])
 
@@ -62,9 +70,6 @@ def draw(folder: str) -> str:
     manifest, summary = read_manifest(folder), read_summary(folder)
     funnel = Group(list(_fates(summary)))
     languages = funnel.by("language")
-    if len(languages) > _LANGUAGES_SHOWN + 1:
-        rest = languages[_LANGUAGES_SHOWN:]
-        languages[_LANGUAGES_SHOWN:] = [(f"{len(rest)} more", Group([fate for _, each in rest for fate in each.fates]))]
     # A line has one count in each bucket of documents.
     lines: dict[str, int] = {}
     for line in summary.get("frequent_lines", []):
@@ -76,7 +81,10 @@ def draw(folder: str) -> str:
         summary=summary,
         funnel=funnel,
         stages=manifest.stages,
-        languages=languages,
+        languages=_pool_the_rest(languages, _LANGUAGES_SHOWN),
+        kept_languages=_pool_the_rest(sorted(languages, key=lambda pair: -pair[1].kept.documents), _LANGUAGES_SHOWN),
+        profile=Profile(summary.get("profile", {})),
+        fineweb=read_fineweb(),
         histograms=read_histograms(summary),
         samples=summary.get("samples", {}),
         frequent_lines=lines,
@@ -86,6 +94,12 @@ def draw(folder: str) -> str:
         KEPT=KEPT,
         LINES=LINES,
     )
+
+
+def _pool_the_rest(groups: list[tuple[str, Group]], shown: int) -> list[tuple[str, Group]]:
+    if len(rest := groups[shown:]) <= 1:
+        return groups
+    return [*groups[:shown], (f"{len(rest)} more", Group([fate for _, each in rest for fate in each.fates]))]
 
 
 def _fates(summary: dict[str, Any]) -> Iterator[Fate]:

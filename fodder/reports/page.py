@@ -30,8 +30,8 @@ def _without_controls(value: Any) -> Any:
     return printable(value) if type(value) is str else value
 
 
-def _share(part: float, whole: float = 1) -> str:
-    if not whole:
+def _share(part: float | None, whole: float = 1) -> str:
+    if part is None or not whole:
         return "–"
     share = part / whole
     return "<0.1%" if 0 < share < 0.0005 else "≈100%" if 0.9995 <= share < 1 else f"{share:.1%}".replace(".0%", "%")

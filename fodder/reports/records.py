@@ -1,4 +1,4 @@
-"""Finding records in a curated folder's `signals/`, a batch at a time."""
+"""Finding records in a curated folder's shards, a batch at a time."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -13,9 +13,11 @@ from curation.document import Document
 from fodder.reports.urls import REMARKS, UrlMatcher
 from fodder_core import storage
 from fodder_core.errors import FodderError
-from fodder_core.manifest import read_manifest
+from fodder_core.manifest import ShardKind, read_manifest
 from pipelines.config import CurateConfig
 from pipelines.engine.columns import to_rows
+
+Select = Callable[[pa.Array], pa.Array]
 
 _BATCH_ROWS = 4096
 _ID = re.compile(r"[0-9a-f]{8,32}")
@@ -43,10 +45,23 @@ class CuratedFolder:
         return [record for record, grade in zip(records, grades, strict=True) if grade == best], REMARKS[best]
 
     def with_ids(self, ids: Collection[str]) -> Iterator[Document]:
-        return self._scan("id", lambda column: pc.is_in(column, pa.array(ids, pa.string())))
+        return self._scan("id", _among(ids))
 
-    def _scan(self, column: str, select: Callable[[pa.Array], pa.Array]) -> Iterator[Document]:
-        for shard in self.manifest.shards_of("signals"):
+    def dropped_texts(self, ids: Collection[str]) -> Iterator[tuple[str, str | None]]:
+        """Each with its id. The run must have kept them."""
+        for table in self._tables("dropped", "id", _among(ids)):
+            yield from zip(table["id"].to_pylist(), table["text"].to_pylist(), strict=True)
+
+    def _scan(self, column: str, select: Select) -> Iterator[Document]:
+        for table in self._tables("signals", column, select):
+            for record in to_rows(table, Document):
+                record.values = {name: _as_measured(value) for name, value in record.values.items()}
+                for name in (field.name for field in table.schema if field.type == pa.float32()):
+                    setattr(record, name, _as_measured(getattr(record, name)))
+                yield record
+
+    def _tables(self, kind: ShardKind, column: str, select: Select) -> Iterator[pa.Table]:
+        for shard in self.manifest.shards_of(kind):
             path = storage.join(self.address, shard.path)
             try:
                 with storage.open_read(path) as file:
@@ -55,18 +70,17 @@ class CuratedFolder:
                 raise FodderError(f"{storage.redact(path)} is damaged. Restore it, or curate again.") from error
 
 
-def _read_selected(file: pq.ParquetFile, column: str, select: Callable[[pa.Array], pa.Array]) -> Iterator[Document]:
+def _among(ids: Collection[str]) -> Select:
+    return lambda column: pc.is_in(column, pa.array(ids, pa.string()))
+
+
+def _read_selected(file: pq.ParquetFile, column: str, select: Select) -> Iterator[pa.Table]:
     """The other columns are read only in row groups that hold a match."""
     for group in range(file.num_row_groups):
         keys = file.iter_batches(_BATCH_ROWS, [group], [column], use_threads=False)
         if any(select(batch[column]).true_count for batch in keys):
             for batch in file.iter_batches(_BATCH_ROWS, [group], use_threads=False):
-                table = pa.Table.from_batches([batch.filter(select(batch[column]))])
-                for record in to_rows(table, Document):
-                    record.values = {name: _as_measured(value) for name, value in record.values.items()}
-                    for name in (field.name for field in table.schema if field.type == pa.float32()):
-                        setattr(record, name, _as_measured(getattr(record, name)))
-                    yield record
+                yield pa.Table.from_batches([batch.filter(select(batch[column]))])
 
 
 def _as_measured(value: Any) -> Any:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from curation.document import Document
+from fodder.reports.dropped_texts import DroppedText, find_texts
 from fodder.reports.records import CuratedFolder
 from fodder_core import storage
 from fodder_core.errors import FodderError
@@ -35,9 +36,10 @@ class Story:
     steps: list[Step]
     winners: list[Winner]
     """The record that won over this one, then the one that won over that, and so on."""
+    dropped_text: DroppedText | None
 
 
-def explain(address: str, wanted: str) -> tuple[list[Story], list[str]]:
+def explain(address: str, wanted: str, work: str | None = None) -> tuple[list[Story], list[str]]:
     """The stories of all records with this URL or id, the kept and the newest first, and any warnings."""
     folder = CuratedFolder(os.path.expanduser(address))
     wanted = wanted.encode(errors="replace").decode().strip().strip("\"'")
@@ -48,8 +50,10 @@ def explain(address: str, wanted: str) -> tuple[list[Story], list[str]]:
     records.sort(key=lambda each: (each.stage is not None, -(each.date.timestamp() if each.date else 0), each.id))
     warnings = [remark] if remark else []
     winners, stages = _find_winners(folder, records, warnings), list_stages(folder.config, load_own=False)
+    texts = find_texts(folder, records, work)
     return [
-        Story(record, list(_steps(record, stages, folder)), list(_chain(record, winners))) for record in records
+        Story(record, list(_steps(record, stages, folder)), list(_chain(record, winners)), texts.get(record.id))
+        for record in records
     ], warnings
 
 

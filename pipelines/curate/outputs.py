@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from curation.dedup.keys import join_keys, keys_to_table
 from fodder_core import schema
 from fodder_core.manifest import Shard
+from pipelines.config import OutputSettings
 from pipelines.engine.shards import ShardWriter, shard_stem
 
 FILES = (
@@ -23,16 +24,23 @@ FILES = (
 class Outputs:
     added: pa.Schema
     """The columns that users' stages and models add."""
-    with_jsonl: bool
+    settings: OutputSettings
+
+    @property
+    def _dropped(self) -> pa.Schema:
+        return schema.DROPPED.append(schema.CORPUS.field("text")) if self.settings.dropped_text else schema.DROPPED
 
     def __call__(self, table: pa.Table) -> Iterator[tuple[Mapping[str, str], pa.Table]]:
         # Masks, as a filter by expression sets up a query engine each time.
         kept = table.filter(table["stage"].is_null())
         for domain in schema.DOMAINS:
             rows = _select(kept, schema.CORPUS, self.added).filter(pc.equal(kept["domain"], domain))
-            for kind in ("corpus", "jsonl")[: 1 + self.with_jsonl]:
+            for kind in ("corpus", "jsonl")[: 1 + self.settings.jsonl]:
                 yield {"kind": kind, "domain": domain}, rows
-        yield {"kind": "dropped"}, _select(table, schema.DROPPED).filter(table["stage"].is_valid())
+        dropped = _select(table, schema.DROPPED)
+        if self.settings.dropped_text:
+            dropped = dropped.append_column("text", table["dropped_text"])
+        yield {"kind": "dropped"}, dropped.filter(table["stage"].is_valid())
         yield {"kind": "signals"}, _select(table, schema.SIGNALS, self.added)
         keys = keys_to_table(join_keys(kept["keys"].to_pylist()))
         yield (
@@ -45,7 +53,7 @@ class Outputs:
 
     def write_missing(self, shards: list[Shard], folder: str) -> Iterator[Shard]:
         """An empty file still tells a reader the columns."""
-        empty = {("corpus", "general"): pa.schema([*schema.CORPUS, *self.added]), ("dropped", None): schema.DROPPED}
+        empty = {("corpus", "general"): pa.schema([*schema.CORPUS, *self.added]), ("dropped", None): self._dropped}
         for (kind, domain), columns in empty.items():
             if not any(shard.kind == kind for shard in shards):
                 with ShardWriter(folder, shard_stem(0, kind, domain), 1 << 20, kind=kind, domain=domain) as writer:

@@ -28,6 +28,7 @@ from pipelines.engine.workspace import Workspace, cleaning_up, open_workspace, w
 from pipelines.progress import Watcher
 from pipelines.runners import Execution, Runner, check_execution, open_runner
 from pipelines.stage_list import funnel_stages, stages_to_run
+from pipelines.stages.dropped_text import DroppedText
 from pipelines.stages.unique_ids import UniqueIds
 
 # A document that the encoder reads costs as much as this many without it, so a small input keeps more cores busy.
@@ -106,6 +107,8 @@ def curate(
 
 def prepare_stages(config: CurateConfig, files: Sequence[InputFile] = ()) -> list[Stage]:
     stages = [*stages_to_run(config), Summarize(config.pii)]
+    if config.output.dropped_text:
+        stages.append(DroppedText(config.pii))
     if len({file.path.rsplit("/", 3)[0] for file in files if file.is_curated}) > 1:
         stages.insert([stage.name for stage in stages].index("dedup_keys"), UniqueIds())
     resolve_stages(stages)
@@ -127,7 +130,7 @@ def refine(
 
     steps = Steps(workspace, reading, stages, blocks)
     summary = Flow(runner, steps, blocks).run()
-    outputs = Outputs(pa.unify_schemas([stage.schema(stage.columns) for stage in stages]), config.output.jsonl)
+    outputs = Outputs(pa.unify_schemas([stage.schema(stage.columns) for stage in stages]), config.output)
     shards, written = write_output(runner, steps, blocks, outputs, folder, config.output.shard_bytes)
     shards += list(outputs.write_missing(shards, folder))
     # The stages' reports hold lists that are no rankings, so only the times are merged.

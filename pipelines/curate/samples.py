@@ -8,10 +8,11 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
+import xxhash
+
 from curation import privacy
 from curation.document import Document
 from curation.privacy import PiiSettings
-from curation.privacy.settings import PLACEHOLDERS
 from fodder_core.summary import KEPT, LINES, UNKNOWN
 from pipelines.engine.tally import RANKING_LENGTH, Tally
 from pipelines.stages.pii import redact_lines
@@ -20,6 +21,11 @@ SAMPLES, CLUSTERS = 5, 10
 
 _TEXT_LENGTH, _LINE_LENGTH, _FIRST_LINES, _LATER_REMOVED_LINES = 900, 300, 16, 4
 _FREQUENT_LINE_LENGTH = 160
+_LIKELY_ADULT = 0.5
+_FIELDS = (
+    *("id", "language", "domain", "topic", "format", "quality_score", "junk_score", "words"),
+    *("stage", "reason", "duplicate_of"),
+)
 
 
 class Samples:
@@ -30,7 +36,7 @@ class Samples:
     """
 
     def __init__(self, pii: PiiSettings) -> None:
-        self.pii = pii.model_copy(update={kind: "redact" for kind in PLACEHOLDERS if not pii.hides(kind)})
+        self.pii = pii.hiding_all()
         self._best: dict[tuple[str, ...], list[Any]] = {}
 
     def enter(self, documents: list[Document]) -> Tally:
@@ -43,9 +49,16 @@ class Samples:
                 samples.setdefault(stage, {}).setdefault(reason, []).append([rank, sample])
         return {
             "samples": samples,
+            "random_pages": self._draw_kept(documents),
             "clusters": self._rank_clusters(documents),
             "frequent_lines": self._rank_lines(documents),
         }
+
+    def _draw_kept(self, documents: list[Document]) -> list[list[Any]]:
+        """Ids break ties in dedup and in `select`, so among the kept only a new hash of them is a fair lot."""
+        kept = {xxhash.xxh3_128_hexdigest(each.id.encode()): each for each in documents if not each.drop}
+        ranks = [rank for rank in sorted(kept) if self._may_win(("random",), rank, RANKING_LENGTH)]
+        return [[rank, self._sample(kept[rank], with_removed_lines=False)] for rank in ranks]
 
     def _rank_clusters(self, documents: list[Document]) -> list[list[Any]]:
         copies = ((int(document.values.get("copies", 1)), document) for document in documents)
@@ -54,7 +67,7 @@ class Samples:
         return [[*rank, self._sample(winners[rank])] for rank in ranks]
 
     def _rank_lines(self, documents: list[Document]) -> list[list[Any]]:
-        removed = (line for document in documents for line in document.removed_lines)
+        removed = (line for document in documents if not _is_unfit(document) for line in document.removed_lines)
         lines = {(-line["count"], line["text"]) for line in removed if line.get("count")}
         # A hash breaks ties, as the text may yet be changed by redaction.
         texts = {(count, zlib.crc32(text.encode())): text for count, text in sorted(lines)}
@@ -70,9 +83,9 @@ class Samples:
             del best[places:]
         return True
 
-    def _sample(self, document: Document) -> dict[str, Any]:
+    def _sample(self, document: Document, with_removed_lines: bool = True) -> dict[str, Any]:
         _, known, shown = redact_lines(document.uncut_text, self.pii)
-        if document.stage == "safety" or document.reason == "dense_site":  # Their text is unfit to pass around.
+        if _is_unfit(document):
             shown = ""
         reasons = {removed["line"]: removed["reason"] for removed in document.removed_lines}
         lines = [(text, reasons.get(index)) for index, text in enumerate(shown.split("\n")) if text.strip()]
@@ -80,17 +93,22 @@ class Samples:
             # What stays is shown as the corpus has it, as cleaning and redaction may have changed it further.
             staying = filter(str.strip, privacy.scrub(document.text, self.pii, known).split("\n"))
             lines = [(text if reason else next(staying, ""), reason) for text, reason in lines]
-        fields = ("id", "language", "domain", "topic", "quality_score", "words", "stage", "reason", "duplicate_of")
-        return {name: getattr(document, name) for name in fields} | {
+        return {name: getattr(document, name) for name in _FIELDS} | {
             "url": document.url and _cut(privacy.scrub_url(document.url, self.pii, known)),
             "detail": document.detail and _cut(privacy.scrub(document.detail, self.pii)),
-            "lines": _excerpt([line for line in lines if line[0]]),
+            "lines": _excerpt([line for line in lines if line[0] and (with_removed_lines or not line[1])]),
         }
+
+
+def _is_unfit(document: Document) -> bool:
+    """Whether its text is unfit to pass around. An adult page may fall to another rule before `safety` judges it."""
+    is_adult = bool(document.drop) and (document.adult_score or 0) >= _LIKELY_ADULT
+    return is_adult or document.stage == "safety" or document.reason == "dense_site"
 
 
 def _sample_groups(document: Document) -> Iterator[tuple[str, str]]:
     yield document.stage or KEPT, document.reason or document.domain or UNKNOWN
-    for reason in {removed["reason"] for removed in document.removed_lines}:
+    for reason in {removed["reason"] for removed in document.removed_lines if not _is_unfit(document)}:
         yield LINES, reason
 
 

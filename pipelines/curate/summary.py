@@ -11,6 +11,8 @@ from curation.document import Document
 from curation.privacy import PiiSettings
 from fodder_core import storage
 from fodder_core.summary import ABOVE, FORMAT_VERSION, KEPT, SUMMARY_NAME, UNKNOWN
+from mixes.token_estimate import COSTS
+from pipelines.curate.profile import profile
 from pipelines.curate.samples import CLUSTERS, SAMPLES, Samples
 from pipelines.engine import Batch, Stage
 from pipelines.engine.tally import RANKING_LENGTH, Tally, add, merge_into
@@ -32,7 +34,7 @@ _STORED_LINES = 50
 
 
 class Summarize(Stage):
-    """The last stage of every run. It tallies what `summary.json` holds, a block at a time."""
+    """Follows the stages of every run, and tallies what `summary.json` holds, a block at a time."""
 
     name = "report"
     sees_dropped = True
@@ -46,7 +48,7 @@ class Summarize(Stage):
         self._stages = list(dict.fromkeys(stages))
 
     def identity(self) -> list:
-        return [*super().identity(), self._samples.pii]
+        return [*super().identity(), self._samples.pii, storage.sha256(str(COSTS))]
 
     def apply_batch(self, batch: Batch) -> None:
         for document in batch.rows:
@@ -62,6 +64,7 @@ class Summarize(Stage):
 def summarize(documents: Sequence[Document], stages: Sequence[Stage]) -> Tally:
     """`funnel` holds `documents` and `words` by stage, reason, language and domain. What stays is under `KEPT`."""
     tally: Tally = {"histograms": _histograms(documents, stages), "sites": _sample_sites(documents)}
+    tally["profile"] = profile(documents)
     for document in documents:
         fate = (document.stage or KEPT, document.reason or KEPT)
         path = ("funnel", *fate, document.language or UNKNOWN, document.domain or UNKNOWN)
@@ -111,6 +114,7 @@ def write_summary(folder: str, merged: Tally) -> None:
     summary = merged | {
         "format_version": FORMAT_VERSION,
         "samples": samples,
+        "random_pages": [sample for _, sample in merged.get("random_pages", [])],
         "clusters": [sample | {"copies": -rank} for rank, _, sample in merged.get("clusters", [])[:CLUSTERS]],
         "frequent_lines": [{"count": -rank, "text": text} for rank, _, text in merged.get("frequent_lines", [])],
         "sites": _top_sites(merged.get("sites", {})),

@@ -39,6 +39,10 @@ class Workspace:
         """Like `step`, for results so dear that they outlive the runs that don't use them."""
         return storage.join(self.work, f"{name}-{fingerprint(*depends_on)}")
 
+    def steps_named(self, name: str) -> list[str]:
+        """The folders that earlier runs have left."""
+        return [storage.join(self.work, step) for step in sorted(self._known) if step.rpartition("-")[0] == name]
+
     def prune(self) -> None:
         """Delete the work that this run didn't ask for, and any that an older Fodder left in the output."""
         storage.remove(storage.join(self.output, "work"))

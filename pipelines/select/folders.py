@@ -139,7 +139,8 @@ def inherit_config(folders: Sequence[Folder], settings: SelectSettings) -> Curat
                     )
     stages = {name: stage for folder in folders for name, stage in folder.config.stages.items()}
     skip = tuple(sorted({name for folder in folders for name in folder.config.skip} - {"select"}))
-    return first.config.model_copy(update={"stages": stages, "skip": skip, "select": settings})
+    output = first.config.output.model_copy(update={"dropped_text": False})  # The inputs have what isn't chosen.
+    return first.config.model_copy(update={"stages": stages, "skip": skip, "select": settings, "output": output})
 
 
 def without_paths(value: Any) -> Any:

@@ -30,6 +30,7 @@ def test_explain_follows_a_duplicate_into_the_earlier_folder(run):
     assert "dropped by minhash as near_duplicate" in story
     assert f"It lost to {ORIGINAL}" in story
     assert "285 words" in story
+    assert "--set output.dropped_text=true" in story
 
 
 def test_the_report_is_drawn_again(run):
@@ -39,6 +40,7 @@ def test_the_report_is_drawn_again(run):
     for reason in ("duplicate_url", "exact_duplicate", "near_duplicate", "damaged_record", "too_few_stop_words"):
         assert reason in page
     assert MIRROR in page
+    assert "An earlier Fodder made this folder" in page
     assert re.search(r"\b4\b\D+\b23\b", re.sub(r"<[^>]+>", " ", page)), "4 of 23 records were kept"
 
 

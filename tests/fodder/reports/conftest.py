@@ -18,6 +18,10 @@ FILTER = f"""
 from curation.document import Drop
 
 def check(document):
+    document.junk_score = 0.5 if "shop" in (document.url or "") else 0.02
+    document.format = "Product Page" if document.junk_score > 0.1 else {HOSTILE[:70]!r}
+    if "spam" in (document.url or ""):
+        return Drop("junk", "keyword spam")
     return Drop({HOSTILE!r}, "\\n  pii passed") if "filtered" in (document.url or "") else None
 """
 
@@ -29,7 +33,7 @@ def hostile():
 
 @pytest.fixture(scope="session")
 def curated(tmp_path_factory):
-    """`later` was deduplicated against `earlier`. Neither has its work any more."""
+    """`later` was deduplicated against `earlier`. Neither has its work beside it any more."""
     root = tmp_path_factory.mktemp("curated")
     earlier, later = root / "earlier", root / "later"
     run([write_rows(root / "old.jsonl", [{"text": article(50), "url": "https://old.example/"}])], earlier)
@@ -41,7 +45,8 @@ def curated(tmp_path_factory):
         {"text": article(12), "url": "https://www.bücher.example/Straße/"},
         {"text": article(13), "url": "https://club.example/join?from=zelda.quux@example.org"},
         {"text": f"{article(14)}\nOur phone: 467 3395, all day.", "url": "https://club.example/467-3395/map"},
-        {"text": article(15), "url": f"https://filtered.example/{HOSTILE}"},
+        {"text": f"{article(15)}\nAsk zelda@example.org\n  pii passed", "url": f"https://filtered.example/{HOSTILE}"},
+        {"text": article(16), "url": "https://spam.example/"},
         {"text": article(50), "url": "https://copy.example/"},
         {"text": f"The {HOSTILE} and the {'w' * 2000}", "url": "javascript:document.title='ran'"},
         {"text": "This is the whole of a short page about the river.", "url": "https://short.example/"},
@@ -49,11 +54,13 @@ def curated(tmp_path_factory):
     ]
     (root / "own.py").write_text(FILTER)
     settings = (f"filters={root}/own.py:check", "quality.min_score.general=0", "language.min_score=0")
-    run([write_rows(root / "new.jsonl", rows)], later, *settings, skip=(), against=[earlier])
-    for folder in (earlier, later):
-        shutil.rmtree(f"{folder}.work")
+    run(
+        [write_rows(root / "new.jsonl", rows)], later, *settings, "output.dropped_text=true", skip=(), against=[earlier]
+    )
+    shutil.rmtree(f"{earlier}.work")
+    work = shutil.move(f"{later}.work", root / "scratch")
     write_report(later)
-    return SimpleNamespace(earlier=earlier, later=later)
+    return SimpleNamespace(earlier=earlier, later=later, work=work)
 
 
 @pytest.fixture(scope="session")

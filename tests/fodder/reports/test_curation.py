@@ -2,10 +2,17 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from statistics import mean
 from types import SimpleNamespace
 
+import pytest
+
 from fodder.reports.histograms import read_histograms
+from fodder.reports.profiles import read_fineweb
+from fodder_core.manifest import read_manifest
 from fodder_core.summary import read_summary
+from mixes.counts import format_count
+from mixes.token_estimate import load_estimator
 from pipelines.config import load_config
 from pipelines.stage_list import measure, stages_to_run
 from tests.fodder.reports.pages import parse, rows_in, text_of
@@ -33,6 +40,49 @@ def test_the_page_agrees_with_the_shards(curated):
     assert "No block list" in text_of(page.css_first(".warnings"))
     assert {link.attributes["href"] for link in page.css("a")} <= {f"#{each.id}" for each in page.css("[id]")}
     assert "zelda" not in page.html
+
+
+def test_the_page_opens_with_what_the_corpus_is_like(curated):
+    page, corpus, fineweb = parse(curated.later), rows_of(curated.later), read_fineweb()
+    assert page.css_first("section").id == "corpus"
+    tokens = format_count(sum(load_estimator().estimate(row["text"], "en") for row in corpus))
+    quality = f"{mean(row['quality_score'] for row in corpus):.2f}"
+    tiles = [text_of(each) for each in page.css(".tile")]
+    assert tiles[0] == f"≈ {tokens} tokens, by estimate"
+    assert tiles[2:4] == [
+        f"{quality} mean quality; FineWeb {fineweb.mean('quality_score'):.2f}",
+        "≈ 34% junk left, by estimate",  # Eight at 0.5 and four at 0.02.
+    ]
+    english = sum(row["language"] == "en" for row in rows_of(curated.later, "signals"))
+    assert rows_in(page, "#junk")[0] == [
+        "en",
+        "12",
+        tokens,
+        quality,
+        "34%",
+        f"1 ({1 / english:.1%})".replace(".0%", "%"),
+    ]
+    assert rows_in(page, "#formats")[0][:2] == ["Product Page", "66.7%"]
+    topics = {label: (percent(ours), percent(theirs)) for label, ours, theirs in rows_in(page, "#topics")}
+    ours, theirs = Counter(row["topic"] for row in corpus), Counter(fineweb.counts["topic"])
+    assert topics == {
+        label: pytest.approx((ours[label] / 12, theirs[label] / theirs.total()), abs=6e-4) for label in ours | theirs
+    }
+    assert sorted(text_of(each) for each in page.css("#random .address")) == sorted(row["url"] for row in corpus)
+    assert not page.css("#random del")
+    assert "other models" not in page.html
+
+
+def percent(text):
+    return float(text.removesuffix("%")) / 100
+
+
+def test_the_reference_is_from_the_shipped_models_and_no_other_passes_for_them(curated):
+    manifest, fineweb = read_manifest(str(curated.later)), read_fineweb()
+    assert fineweb.is_scored_like(manifest), "Run `python -m tools.fineweb_profile`."
+    assert fineweb.documents == fineweb.documents_with("quality_score") > 500
+    for role in ("quality", "own_quality"):
+        assert not fineweb.is_scored_like(manifest.model_copy(update={"models": manifest.models | {role: "0"}}))
 
 
 def test_each_chart_names_the_setting_that_moves_its_limit(curated):

@@ -3,14 +3,17 @@ import json
 import re
 import shutil
 from contextlib import redirect_stdout
+from dataclasses import replace
 
 import pyarrow as pa
 import pytest
 
+from fodder.cli.stories import print_story
+from fodder.reports.dropped_texts import DroppedText
 from fodder.reports.stories import explain
 from fodder.reports.urls import UrlMatcher
 from pipelines.config import CurateConfig
-from tests.pipelines.crawls import rows_of
+from tests.pipelines.crawls import article, published_text, rows_of
 
 
 def test_every_record_has_a_story_that_ends_where_it_did(curated):
@@ -26,6 +29,7 @@ def test_values_stand_beside_their_limits_and_removed_lines_are_quoted(curated, 
     short = fodder("explain", curated.later, "https://short.example/").out
     assert re.search(r"words +11 +at least 50, at most 500000 +BROKEN", short)
     assert "quality" not in short
+    assert short.endswith("from dropped/:\n    | This is the whole of a short page about the river.\n")
     kept = fodder("explain", curated.later, "https://shop.example/3").out
     assert "It was kept in the general domain." in kept
     assert "line 5 (frequent_line, seen 8 times): Mail <EMAIL_ADDRESS> about" in kept
@@ -109,6 +113,51 @@ def test_crawled_text_never_reaches_the_terminal_as_control_codes(curated, fodde
     out = fodder("explain", curated.later, f"https://filtered.example/{hostile}").out
     assert r"\x1b[2J\x1b]0;ran\x07 \u202e [red]" in out
     assert not re.search("[\x1b\x07\u202e]|^  pii", out, re.MULTILINE)
+
+
+@pytest.fixture
+def without_texts(curated, tmp_path):
+    """As far as `explain` can tell, this run didn't keep the text of dropped pages, and didn't redact."""
+    folder = shutil.copytree(curated.later, tmp_path / "later")
+    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest["config"]["output"]["dropped_text"] = False
+    manifest["config"]["pii"]["email"], manifest["config"]["skip"] = "count", ["pii"]
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"against": []}))
+    return folder
+
+
+def test_the_output_and_the_work_give_the_same_redacted_text_of_every_dropped_page(curated, without_texts):
+    shutil.copytree(curated.work, f"{without_texts}.work")
+    stored = {row["id"]: row["text"] for row in rows_of(curated.later, "dropped")}
+    assert f"{article(15)}\nAsk <EMAIL_ADDRESS>\n" in "".join(filter(None, stored.values()))
+    assert [row["reason"] for row in rows_of(curated.later, "dropped") if not row["text"]] == ["invalid_json"]
+    for folder in (curated.later, without_texts):
+        assert {id: explain(str(folder), id)[0][0].dropped_text.text for id in stored} == stored
+    assert explain(str(without_texts), rows_of(curated.later)[0]["id"])[0][0].dropped_text is None
+    assert [path for path, text in published_text(curated.later) if "zelda" in text] == []
+
+
+def test_without_the_text_the_story_is_told_and_says_how_to_get_it(curated, without_texts, fodder, tmp_path):
+    def end_of_story(*options):
+        run = fodder("explain", without_texts, "https://short.example/", *options)
+        assert (run.code, "BROKEN" in run.out) == (0, True)
+        return run.out.splitlines()[-1]
+
+    assert re.search("--work.*--set output.dropped_text=true", end_of_story())
+    assert "holds no run's work" in end_of_story("--work", tmp_path / "typo")
+    work = shutil.copytree(curated.work, tmp_path / "work")
+    assert end_of_story("--work", work) == "    | This is the whole of a short page about the river."
+    for block in work.glob("read-*/*.arrow"):
+        block.write_bytes(b"cut short")
+    assert re.search("gave no text.*output.dropped_text=true", end_of_story("--work", work))
+
+
+def test_no_dropped_text_can_move_the_cursor_or_pass_for_a_step(curated, capfd, hostile):
+    [story], _ = explain(str(curated.later), "https://short.example/")
+    print_story(replace(story, dropped_text=DroppedText(f"{hostile}\r\x9b2J\n  pii passed\u2028  pii passed", "Text:")))
+    first, *rest = capfd.readouterr().out.partition("Text:\n")[2].splitlines()
+    assert first.endswith(r"\x1b[2J\x1b]0;ran\x07 \u202e [red]\r\x9b2J")
+    assert rest == ["    |   pii passed"] * 2
 
 
 def test_a_terminal_that_lacks_a_letter_gets_it_spelled_out(curated, fodder):

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import math
 import random
 from collections import Counter
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,12 +14,16 @@ from hypothesis import strategies as st
 from curation.document import Document, Drop
 from curation.privacy import PiiSettings
 from fodder.reports.histograms import read_histograms
+from fodder.reports.profiles import Profile
 from fodder_core.schema import FAST_DOMAIN
 from fodder_core.summary import read_summary
 from pipelines.config import load_config
+from pipelines.curate.run import prepare_stages
 from pipelines.curate.samples import Samples
 from pipelines.curate.summary import summarize, write_summary
-from pipelines.engine.tally import merge_tallies
+from pipelines.engine import Batch
+from pipelines.engine.source import apply_stage
+from pipelines.engine.tally import Stopwatch, merge_tallies
 from pipelines.stage_list import measure, stages_to_run
 
 CONFIG = load_config("fast")
@@ -48,6 +54,9 @@ def varied(count):
             f"Text {number}\nFooter {line}",
             url=f"https://www.Site{int(rng.paretovariate(1))}.example:8080/{number}",
             quality_score=5 * rng.random(),
+            junk_score=rng.choice([None, rng.random()]),
+            format=rng.choice([None, "Tutorial", "FAQ"]),
+            language=rng.choice(["en", "th"]),
             values={"copies": rng.choice([1, 1, 2, 3, number])},
             removed_lines=[removed],
             stage=reason and "quality",
@@ -80,6 +89,56 @@ def test_blocks_workers_and_retries_change_nothing(tmp_path):
     on_first = [each for each in candidates if "Site1." in each.url]
     first = {"site": "site1.example", "records": len(on_first), "kept": sum(not each.drop for each in on_first)}
     assert (whole["sites"]["top"][0], whole["sites"]["sampled"]) == (first, 400)
+
+
+def test_the_profile_equals_a_recount_of_the_kept_documents():
+    entries = [*varied(300), document(-1, quality_score=5.0, junk_score=math.nan)]
+    profile = Profile(merge_tallies(summarize(entries[start::3], STAGES) for start in range(3))["profile"])
+    kept = [each for each in entries if not each.drop]
+    for language in ("en", "th"):
+        scores = [each.junk_score for each in kept[:-1] if each.language == language and each.junk_score is not None]
+        assert profile.mean("junk_score", [language]) == pytest.approx(np.mean(scores), abs=1e-4)
+    assert (profile.mean("junk_score", ["de"]), profile.shares("topic")) == (None, {})
+    assert profile.counts["format"] == Counter(each.format for each in kept if each.format)
+    counts, _ = np.histogram([each.quality_score for each in kept], 20, (0, 5))
+    bars = profile.plot_quality(profile).series[0].points
+    assert [share for _, share in bars[::2]] == pytest.approx(100 * counts / len(kept))
+
+
+def test_random_pages_are_kept_ones_drawn_evenly_whatever_their_ids():
+    entries = sorted((document(n, domain="code" if n < 100 else "general") for n in range(2000)), key=lambda d: d.id)
+    places, drawn = {each.id: place for place, each in enumerate(entries)}, []
+    for start in range(10):
+        block = [*entries[start::10], document(-1, stage="quality", drop=Drop("junk"))]
+        drawn += [page for _, page in Samples(CONFIG.pii).enter(block)["random_pages"]]
+    assert len(drawn) == 200
+    assert np.mean([places[page["id"]] for page in drawn]) == pytest.approx(1000, abs=120)  # Three standard errors.
+    assert 2 <= sum(page["domain"] == "code" for page in drawn) <= 19
+
+
+@pytest.mark.parametrize(
+    ("stage", "reason", "adult_score", "is_shown"),
+    [
+        ("safety", "adult", None, False),
+        ("pii", "dense_site", 0, False),
+        ("quality", "junk", 0.9, False),
+        ("quality", "junk", 0.1, True),
+    ],
+)
+def test_no_part_of_a_page_that_is_unfit_to_pass_around_is_sampled(stage, reason, adult_score, is_shown):
+    removed = [{"line": 1, "reason": "frequent_line", "count": 9, "text": "Quux menu"}]
+    entry = document(0, "Quux text\nQuux menu", stage=stage, drop=Drop(reason), removed_lines=removed)
+    entry.adult_score, entry.values["copies"] = adult_score, 2
+    tally = Samples(CONFIG.pii).enter([entry])
+    assert (len(tally["samples"][stage][reason]), "Quux" in json.dumps(tally)) == (1, is_shown)
+
+
+def test_dropped_text_is_whole_and_redacted_even_where_the_corpus_is_not():
+    config = load_config("fast", ["output.dropped_text=true", "pii.phone=count"], skip=["pii", "safety"])
+    entries = [document(n, "Mail zelda@example.org\nPhone: 467 3395") for n in range(2)]
+    entries[0].text, entries[0].drop, entries[0].stage = "", Drop("empty_after_line_dedup"), "line_dedup"
+    apply_stage(prepare_stages(config)[-1], Batch(entries), Stopwatch({}))
+    assert [each.dropped_text for each in entries] == ["Mail <EMAIL_ADDRESS>\nPhone: <PHONE_NUMBER>", None]
 
 
 def test_sites_of_a_large_run_are_estimated_from_a_bounded_sample(tmp_path):

@@ -80,6 +80,9 @@ def test_selecting_later_gives_what_selecting_in_the_run_does(made, tmp_path, mo
     assert manifest.warnings == []
 
     assert fodder("report", best).code == 0
+    assert "Random kept pages" in (best / "report.html").read_text()
+    left_out = rows_of(best, "dropped")[0]["id"]
+    assert f"| {by_id(made.all)[left_out]['text'][:60]}" in fodder("explain", best, left_out).out
     story = fodder("explain", best, code[0]["url"]).out
     assert "is in the highest 10% of code/en" in story
     assert FOOTER in story

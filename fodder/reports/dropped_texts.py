@@ -1,0 +1,60 @@
+"""The text of dropped records, redacted: from `dropped/` where the run kept it, and else from the work folder."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from curation import privacy
+from curation.document import Document
+from fodder.reports.records import CuratedFolder
+from fodder_core import storage
+from fodder_core.errors import FodderError
+from pipelines.engine.lookup import rows_as_read
+from pipelines.engine.workspace import Workspace, work_folder
+
+
+@dataclass(frozen=True)
+class DroppedText:
+    text: str | None
+    remark: str
+    """Where the text is from or, without one, why there is none."""
+
+
+def find_texts(folder: CuratedFolder, records: Sequence[Document], work: str | None) -> dict[str, DroppedText]:
+    """By id, for each record that was dropped."""
+    ids = [record.id for record in records if record.stage]
+    if "select" in folder.manifest.stages and "extract" not in folder.manifest.stages:
+        advice = "Its text is in corpus/ of the folder that it was selected from, or name the run's work with --work."
+    else:
+        advice = (
+            "To read its text, name the run's work folder with --work, "
+            "or curate again with --set output.dropped_text=true."
+        )
+    origin, texts = "dropped/", {}
+    if folder.config.output.dropped_text:
+        texts = dict(folder.dropped_texts(ids)) if ids else {}
+    elif ids:
+        try:
+            origin, texts = "the work folder", dict(_read_work(folder, ids, work))
+        except (FodderError, OSError, ValueError) as error:  # Arrow's and JSON's errors are ValueErrors.
+            advice = f"The work folder gave no text: {str(error).rstrip('.')}. {advice}"
+    found = {
+        id: DroppedText(text, f"Its text, redacted, from {origin}:")
+        if text
+        else DroppedText(
+            None, "It has no text: the page was unreadable, empty, opted out, or dropped before extraction."
+        )
+        for id, text in texts.items()
+    }
+    return {id: found.get(id, DroppedText(None, advice)) for id in ids}
+
+
+def _read_work(folder: CuratedFolder, ids: list[str], work: str | None) -> Iterator[tuple[str, str]]:
+    workspace = Workspace(folder.address, work_folder(folder.address, work))
+    if work and not workspace.steps_named("read"):
+        raise FodderError(f"{storage.redact(work)} holds no run's work")
+    # With --against, the keys of an earlier folder may have the same id, and no text.
+    rows = sorted(rows_as_read(workspace, ids, pa.schema({"text": pa.string()})), key=lambda row: bool(row["text"]))
+    for row in rows:
+        yield row["id"], row["text"] and privacy.scrub(row["text"], folder.config.pii.hiding_all())
