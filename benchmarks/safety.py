@@ -1,34 +1,98 @@
-"""Safety: what the dirty-word rule drops of real pages, and the cost of a long block list.
+"""Safety: what the word and address rules drop of real pages, and the cost of a long block list.
 
-python benchmarks/safety.py [--data FOLDER] [--entries 5000000] [--show]
+python benchmarks/safety.py [--data FOLDER] [--labels FILE] [--ut1 DOMAINS] [--entries 5000000]
+
+The rules were written with the tuning rows and one half of UT1's domains in view. Only the others are counted.
 """
 
 import argparse
+import bz2
+import csv
+import hashlib
 import platform
 import resource
 import tempfile
 import time
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pyarrow.parquet as pq
 
-from curation.language import language_code
-from curation.safety import BlockList, DirtyWords, SafetySettings, compile_dirty_words, compile_lists
+from classifiers.pages import page_of, plan_reading, read_records
+from curation.document import Drop
+from curation.extraction import ExtractSettings
+from curation.language import LanguageIdentifier, LanguageSettings, resolve_model
+from curation.reading import InputSettings
+from curation.safety import AddressRules, BlockList, DirtyWords, SafetySettings, compile_dirty_words, compile_lists
 from curation.words import split_words
 from tools.data import DATA
 
 LOOKUPS = 50_000
+TUNING = range(13, 80)
+"""The remainders of a text's SHA-256, divided by 100."""
+TOPICS = ("Health", "Crime & Law", "Social Life")
+LABELS = Path(__file__).parents[1] / "tools/labels/labels.csv"
+
+Page = tuple[str, str | None, list[str]]
+"""A text, its URL, and the groups that it is counted in."""
 
 
-def report_dirty_words(path: Path, show: bool) -> None:
-    settings = SafetySettings()
-    lists, rows, dropped = DirtyWords(compile_dirty_words(settings)), pq.read_table(path).to_pylist(), 0
-    for row in rows:
-        density, drop = lists.check(split_words(row["text"]), language_code(row.get("language", "en")), settings)
-        dropped += bool(drop)
-        if drop and show:
-            print(f"  {density:.3f} {row['text'][:160]!r}")
-    print(f"{path.stem}: {dropped} of {len(rows):,} dropped ({dropped / len(rows):.2%})")
+def read_pages(data: Path, labels: dict[str, list[str]]) -> Iterator[Page]:
+    for path in sorted(data.glob("labelled/[qtw]*/*.parquet")):
+        for row in pq.read_table(path).to_pylist() if "text" in pq.read_schema(path).names else ():
+            digest = hashlib.sha256(row["text"].encode()).hexdigest()
+            if int(digest, 16) % 100 not in TUNING:
+                groups = ["all rows", *labels.get(digest[:16], [])]
+                groups += [path.stem] * (path.stem in ("wikipedia", "hplt2_human"))
+                groups += [f"topic {row['topic']}"] if row.get("topic") in TOPICS else []
+                yield row["text"], row.get("url"), groups
+    for path in sorted(data.glob("documents/mediawiki/*.bz2")):
+        for text in ElementTree.fromstring(bz2.decompress(path.read_bytes())).iterfind(".//{*}text"):
+            if text.text and not text.text.upper().startswith("#REDIRECT"):
+                yield text.text, None, ["wiki dumps"]
+    settings = InputSettings()
+    for _, record in read_records(plan_reading([str(data / "web/archives")], settings), settings):
+        if not isinstance(page := page_of(record, ExtractSettings()), Drop):
+            digest = hashlib.sha256(record.html or (record.text or "").encode()).hexdigest()
+            yield page.text, record.url, ["archives", *labels.get(digest[:16], [])]
+
+
+def read_labels(path: Path) -> dict[str, list[str]]:
+    with path.open() as file:
+        return {
+            row["sha256"]: [f"labelled {row['kind']}", *["labelled ok, on sex or gambling"] * ("s" in row["flags"])]
+            for row in csv.DictReader(file)
+        }
+
+
+def report_rules(pages: Iterator[Page]) -> None:
+    settings, rules = SafetySettings(), AddressRules()
+    lists, identifier = (
+        DirtyWords(compile_dirty_words(settings)),
+        LanguageIdentifier(str(resolve_model(LanguageSettings()))),
+    )
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for text, url, groups in pages:
+        language = identifier.identify(text, b"")[0]
+        drops = (lists.check(split_words(text), language, settings)[1], rules.check(url))
+        reasons = [drop.reason for drop in drops if drop]
+        for group in groups:
+            counts[group].update({"pages": 1, "with a URL": int(bool(url)), "dropped": int(bool(reasons))})
+            counts[group].update(reasons)
+    for group, count in sorted(counts.items()):
+        print(f"{group}: " + ", ".join(f"{number:,} {name}" for name, number in count.items()))
+
+
+def report_ut1(path: Path) -> None:
+    with path.open() as file:
+        hosts = [host for host in map(str.strip, file) if zlib.crc32(host.encode()) % 100 == 1]
+    rules, start = AddressRules(), time.process_time()
+    dropped = sum(bool(rules.check(host)) for host in hosts)
+    speed = len(hosts) / (time.process_time() - start)
+    print(f"UT1: the address rules drop {dropped / len(hosts):.1%} of {len(hosts):,} hosts, {speed:,.0f} a CPU-second")
 
 
 def resident_megabytes() -> float:
@@ -58,11 +122,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--entries", type=int, default=5_000_000)
-    parser.add_argument("--show", action="store_true", help="print the start of each dropped page")
+    parser.add_argument("--labels", type=Path, default=LABELS)
+    parser.add_argument("--ut1", type=Path, help="a file of domains")
     options = parser.parse_args()
     print(f"One core, {platform.machine()}, Python {platform.python_version()}")
-    for name in ("quality/hplt2_human", "webtext/wikipedia", "webtext/hplt2_excerpts"):
-        report_dirty_words(options.data / f"labelled/{name}.parquet", options.show)
+    report_rules(read_pages(options.data, read_labels(options.labels) if options.labels.exists() else {}))
+    if options.ut1:
+        report_ut1(options.ut1)
     with tempfile.TemporaryDirectory() as folder:
         report_block_list(options.entries, Path(folder))
 

@@ -49,6 +49,16 @@ class Input(BaseModel):
     damaged: int = 0
 
 
+class UsedList(BaseModel):
+    """A list of sites or words that documents were checked against."""
+
+    name: str
+    version: str = ""
+    sha256: str
+    """Of its entries as they were compiled, so the same however its files were packed."""
+    licence: str = ""
+
+
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
     config: dict[str, Any] = {}
@@ -58,6 +68,7 @@ class Manifest(BaseModel):
     """The earlier folders that this one was deduplicated against."""
     models: dict[str, str] = {}
     """Each model's role, and the SHA-256 of its content."""
+    lists: list[UsedList] = []
     stages: list[str] = []
     """The values that `stage` can have, in the order of the funnel."""
     columns: dict[str, str] = {}

@@ -17,6 +17,7 @@ LLAMA3 = [
     "dirty_words",
     # De-duplication by URL, by document and by line.
     "dedup_keys",
+    "opt_out_copies",
     "url_dedup",
     "exact_dedup",
     "minhash",

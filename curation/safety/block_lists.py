@@ -1,5 +1,6 @@
 """Block lists and allow lists: compiled once into sorted hashes, 10 bytes an entry, which workers map into memory."""
 
+import hashlib
 import re
 from array import array
 from collections.abc import Iterable, Iterator
@@ -20,11 +21,13 @@ from curation.safety.settings import SafetySettings
 from curation.safety.ut1 import choose_allowed, choose_blocked, short_name
 from fodder_core import storage
 from fodder_core.errors import FodderError
+from fodder_core.manifest import UsedList
 
-_FORMAT_VERSION = 2
+_FORMAT_VERSION = 3
 _PLAIN_DOMAIN = re.compile(r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)+\n")
 _PATH_BOUNDARY = re.compile(r"(?<=.)[/?&]|\Z")
 _MOST_FILES = 2**16
+_NOTHING = np.zeros(0, np.uint64)
 _FORMS = "A list is UTF-8 text with one entry a line, such as bad.org, bad.org/page or .xxx, or a table of those."
 
 
@@ -39,12 +42,13 @@ class _File:
 
 
 def compile_lists(settings: SafetySettings) -> bytes | None:
-    """Read every list, on the driver. Return the file that `BlockList` opens, or None if nothing is to be blocked."""
-    if not settings.block_lists:
+    """Read every list, on the driver. Return the file that `BlockList` opens, or None if there is no list."""
+    if not settings.block_lists and not settings.allow_lists:
         return None
     warnings: list[str] = []
     blocked: list[_File] = []
-    allowed = [np.zeros(0, np.uint64)]
+    used: list[dict[str, str]] = []
+    allowed = [_NOTHING]
     for name, parts in group_parts(settings.block_lists).items():
         files = _read_list(parts, partial(choose_blocked, name, settings.categories, warnings), warnings)
         if not any(len(file.entries) for file in files):
@@ -52,22 +56,33 @@ def compile_lists(settings: SafetySettings) -> bytes | None:
                 raise FodderError(f"The block list {storage.redact(name)} blocks no page. {_FORMS}")
             warnings.append(f"The list {short_name(name)} has no entries.")
         blocked += files
+        used.append(_describe(name, files))
     for name, parts in group_parts(settings.allow_lists).items():
         files = _read_list(parts, partial(choose_allowed, name, warnings), warnings)
         allowed += (hashes := [hashes for file in files for hashes in (file.entries, file.exceptions)])
+        used.append(_describe(name, files))
         if not any(map(len, hashes)):
             warnings.append(f"The list {short_name(name)} has no entries.")
     if len(blocked) > _MOST_FILES:
         raise FodderError(f"The block lists are over {_MOST_FILES:,} files. Join some of them.")
-    entries = np.concatenate([file.entries for file in blocked])
+    entries = np.concatenate([_NOTHING, *(file.entries for file in blocked)])
     order = entries.argsort(kind="stable")
+    exceptions = [file.exceptions + np.uint64(number) for number, file in enumerate(blocked)]
     arrays: dict[str, np.ndarray] = {
         "blocked": entries[order],
         "lists": np.arange(len(blocked), dtype=np.uint16).repeat([len(file.entries) for file in blocked])[order],
-        "exceptions": np.sort(np.concatenate([file.exceptions + np.uint64(n) for n, file in enumerate(blocked)])),
+        "exceptions": np.sort(np.concatenate([_NOTHING, *exceptions])),
         "allowed": np.sort(np.concatenate(allowed)),
     }
-    return pack_arrays(arrays, {"names": [file.name for file in blocked], "warnings": warnings}, _FORMAT_VERSION)
+    notes = {"names": [file.name for file in blocked], "warnings": warnings, "used": used}
+    return pack_arrays(arrays, notes, _FORMAT_VERSION)
+
+
+def _describe(address: str, files: list[_File]) -> dict[str, str]:
+    digest = hashlib.sha256()
+    for hashes in ([file.entries for file in files], [file.exceptions for file in files]):
+        digest.update(np.sort(np.concatenate([_NOTHING, *hashes])).tobytes() + b"\n")
+    return {"name": short_name(address), "sha256": digest.hexdigest()}
 
 
 class BlockList:
@@ -79,16 +94,21 @@ class BlockList:
         self._exceptions, self._allowed = arrays["exceptions"], arrays["allowed"]
         self._names: list[str] = notes["names"]
         self.warnings: list[str] = notes["warnings"]
+        self.used = [UsedList(**each) for each in notes["used"]]
 
     def __len__(self) -> int:
         return len(self._blocked)
+
+    def allows(self, url: str) -> bool:
+        address = split_address(url)
+        return bool(address and locate(self._allowed, _hashes(_covering_entries(address)))[1].any())
 
     def check(self, url: str | None) -> Drop | None:
         address = split_address(url) if url else None
         if address is None:
             return None
         entries = list(_covering_entries(address))
-        hashes = np.array([xxh3_64_intdigest(entry.encode(errors="replace")) for entry in entries], np.uint64)
+        hashes = _hashes(entries)
         places, listed = locate(self._blocked, hashes)
         if not listed.any() or locate(self._allowed, hashes)[1].any():
             return None
@@ -98,6 +118,10 @@ class BlockList:
                     reason = "blocked_url" if "/" in entries[at] else "blocked_domain"
                     return Drop(reason, f"{entries[at]} is in {self._names[number]}")
         return None
+
+
+def _hashes(entries: Iterable[str]) -> np.ndarray:
+    return np.array([xxh3_64_intdigest(entry.encode(errors="replace")) for entry in entries], np.uint64)
 
 
 def _covering_entries(address: Address) -> Iterator[str]:

@@ -53,10 +53,12 @@ class GamblingWordRule(Settings):
 class SafetySettings(Settings):
     """Block lists, opt-outs, and adult and gambling words."""
 
+    address_rules: bool = True
+    """Drop adult, gambling, malware and phishing sites by the words of their addresses."""
     block_lists: OneOrMore = ()
     """Paths or addresses of lists of domains and URLs: UT1, plain lists, tables, hosts files or Adblock lists."""
     allow_lists: OneOrMore = ()
-    """Lists in the same formats, whose entries no block list can drop."""
+    """Lists in the same formats, whose entries no block list or address rule can drop."""
     categories: OneOrMore | None = None
     """Which categories of a UT1 folder or archive to block. By default, the adult and the harmful ones."""
     honor_opt_outs: bool = True

@@ -91,6 +91,7 @@ def curate(
             manifest.models = {
                 name: each.sha256 for stage in stages for name, each in stage.assets.items() if each.sha256
             }
+            manifest.lists = [each for stage in stages for each in stage.lists()]
             manifest.stages = funnel_stages(config)
             manifest.columns = {name: stage.group for stage in stages for name in stage.columns}
             warnings = [warning for stage in stages for warning in stage.warnings(summary)]

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from curation.document import Drop
 from fodder_core import storage
+from fodder_core.manifest import UsedList
 from fodder_core.settings import Settings
 from pipelines.engine.assets import local_path
 from pipelines.engine.cache_keys import code_hash
@@ -168,6 +169,10 @@ class Stage:
     def report(self, sets: Mapping[str, np.ndarray], folder: str) -> Tally:
         """Write files of its own into the output, and add to the summary."""
         return {}
+
+    def lists(self) -> Iterable[UsedList]:
+        """For the manifest."""
+        return ()
 
     def warnings(self, summary: Tally) -> Iterable[str]:
         return ()

@@ -82,6 +82,7 @@ def select(
             manifest.stages = ["read", "select"]
             for folder in reversed(folders):
                 manifest.models |= folder.manifest.models
+                manifest.lists += [each for each in folder.manifest.lists if each not in manifest.lists]
                 manifest.columns |= folder.manifest.columns
             write_summary(staged, summary)
             published = publish(staged, workspace.output, manifest)

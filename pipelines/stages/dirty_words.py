@@ -1,7 +1,10 @@
+from collections.abc import Iterator
 from pathlib import Path
 
 from curation import safety
 from curation.document import Document, Drop
+from curation.safety.ut1 import short_name
+from fodder_core.manifest import UsedList
 from pipelines.engine import Asset, Limit, RowStage
 
 
@@ -25,6 +28,11 @@ class DirtyWords(RowStage):
         densities, drop = lists.check(document.split_words(), document.language, self.settings)
         document.values.update(densities)
         return drop
+
+    def lists(self) -> Iterator[UsedList]:
+        yield UsedList(name="Fodder's word lists", sha256=safety.built_in_digest())
+        if own := self.settings.dirty_words.lists:
+            yield UsedList(name=", ".join(map(short_name, own)), sha256=self.assets["dirty_words"].sha256)
 
     def limits(self, document: Document) -> list[Limit]:
         rules = {"dirty_word_density": self.settings.dirty_words, "gambling_word_density": self.settings.gambling_words}

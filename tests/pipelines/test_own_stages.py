@@ -252,4 +252,4 @@ def test_the_text_is_stored_once_where_nothing_edits_it(tmp_path):
     stored = {
         name: len(table) - table["text"].null_count for name, table in tables.items() if "text" in table.column_names
     }
-    assert stored == {"read": 5, "menus": 0, "line_dedup": 0, "pii": 1}
+    assert stored == {"read": 5, "menus": 0, "opt_out_copies": 0, "line_dedup": 0, "pii": 1}

@@ -1,5 +1,6 @@
 """The `safety`, `pii` and `decontamination` stages, through `fodder curate`."""
 
+import gzip
 import json
 from collections import Counter
 
@@ -15,6 +16,14 @@ def curate(fodder, source, out, *options, skip="quality,heuristics"):
     return result
 
 
+def wet_record(url, text):
+    head = f"WARC/1.0\r\nWARC-Type: conversion\r\nWARC-Target-URI: {url}\r\nWARC-Date: 2024-05-01T00:00:00Z\r\n"
+    body = text.encode()
+    return gzip.compress(
+        f"{head}Content-Type: text/plain\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body + b"\r\n\r\n"
+    )
+
+
 def test_lists_opt_outs_dirty_words_and_benchmarks_each_drop_their_page(tmp_path, fodder):
     no_ai = page(article(3)).replace("<body>", '<head><META NAME="Robots" CONTENT="index, noai"></head><body>')
     records = [
@@ -24,12 +33,17 @@ def test_lists_opt_outs_dirty_words_and_benchmarks_each_drop_their_page(tmp_path
         warc_response("https://meta.example/", no_ai),
         warc_response("https://tdm.example/", page(article(4)), headers="TDM-Reservation: 1\r\n"),
         warc_response("https://adult.example/", page(article(5, 1) + " Watch free porn with a horny milf.")),
+        warc_response("https://odds.example/", page(article(7, 1) + " Free spins, free bets and a welcome bonus.")),
+        warc_response("https://casino.example/", page(article(8))),
+        warc_response("https://allowed.casino.example/", page(article(9))),
+        wet_record("https://tdm.example/", article(4)),
+        wet_record("https://text.example/", article(10)),
         warc_response("https://quiz.example/", page(f"{article(6)}\n{QUESTION.lower()}")),
     ]
     crawl, out = tmp_path / "crawl.warc.gz", tmp_path / "out"
     crawl.write_bytes(b"".join(records))
     (tmp_path / "hosts").write_text("0.0.0.0 bad.example\n")
-    (tmp_path / "allowed").write_text("help.bad.example\n")
+    (tmp_path / "allowed").write_text("help.bad.example\nallowed.casino.example\n")
     benchmark = write_rows(tmp_path / "sums.jsonl", [{"question": QUESTION, "answer": "42"}])
     lists = ["--set", f"safety.block_lists={tmp_path}/hosts", "--set", f"safety.allow_lists={tmp_path}/allowed"]
     curate(fodder, crawl, out, "--benchmarks", benchmark, *lists)
@@ -40,16 +54,22 @@ def test_lists_opt_outs_dirty_words_and_benchmarks_each_drop_their_page(tmp_path
         "meta.example": ("safety", "opt_out"),
         "tdm.example": ("safety", "opt_out"),
         "adult.example": ("safety", "dirty_words"),
+        "odds.example": ("safety", "gambling_words"),
+        "casino.example": ("safety", "gambling_address"),
         "quiz.example": ("decontamination", "benchmark_overlap"),
     }
-    assert not [path for path, text in published_text(out) if "horny" in text or article(3, 1) in text]
+    unwanted = ("horny", article(3, 1), article(4, 1), str(tmp_path))
+    assert not [path for path, text in published_text(out) if any(each in text for each in unwanted)]
+    names = [each.name for each in read_manifest(str(out)).lists]
+    assert names == ["Fodder's address rules", "hosts", "allowed", "Fodder's word lists"]
     assert dropped["quiz.example"]["detail"] == "sums, line 1: 100% of the question"
     (report,) = json.loads((out / "contamination/summary.json").read_text())["benchmarks"]
     assert (report["contaminated_before"], report["contaminated"]) == (1, 0)
     assert (out / "contamination/clean/sums.jsonl").read_text() == benchmark.read_text()
 
-    curate(fodder, crawl, out, "--set", "safety.honor_opt_outs=false", "--set", "safety.dirty_words.enabled=false")
-    assert len(rows_of(out)) == len(records)
+    switches = ("honor_opt_outs", "address_rules", "dirty_words.enabled", "gambling_words.enabled")
+    curate(fodder, crawl, out, *(part for name in switches for part in ("--set", f"safety.{name}=false")))
+    assert [row["reason"] for row in rows_of(out, "dropped")] == ["duplicate_url"]
     warnings = " ".join(read_manifest(str(out)).warnings)
     assert "No block list" in warnings
     assert "No --benchmarks" in warnings

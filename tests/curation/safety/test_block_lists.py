@@ -171,7 +171,7 @@ def test_a_file_that_is_no_list_is_refused(tmp_path, name, content, message):
 
 
 def test_a_compiled_file_of_another_format_is_refused(tmp_path):
-    (tmp_path / "newer").write_bytes(pack_arrays({"blocked": [1]}, {}, version=3))
+    (tmp_path / "newer").write_bytes(pack_arrays({"blocked": [1]}, {}, version=4))
     with pytest.raises(FodderError, match="newer Fodder"):
         BlockList(tmp_path / "newer")
 
