@@ -35,8 +35,9 @@ class DirtyWords(RowStage):
             yield UsedList(name=", ".join(map(short_name, own)), sha256=self.assets["dirty_words"].sha256)
 
     def limits(self, document: Document) -> list[Limit]:
-        rules = {"dirty_word_density": self.settings.dirty_words, "gambling_word_density": self.settings.gambling_words}
-        return [Limit(self.group, name, "", None, rule.max_density) for name, rule in rules.items() if rule.enabled]
+        adult, gambling = self.settings.dirty_words, self.settings.gambling_words
+        rules = (("dirty_word_density", adult), ("gambling_word_density", gambling))
+        return [Limit(self.group, name, "", None, rule.max_density) for name, rule in rules if rule.enabled]
 
     def describe(self, document: Document) -> str:
         return ""
