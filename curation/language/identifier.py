@@ -7,9 +7,12 @@ from collections import defaultdict
 from pathlib import Path
 
 from curation.language.codes import UNDETERMINED, label_codes
+from curation.language.garbled import is_garbled
 from curation.language.model_file import load_fasttext
+from curation.language.neighbours import settle_neighbours
 from curation.language.sampling import is_plain_latin, prose_of, spelled_words, spread_sample, without_borrowed_terms
 from curation.language.settings import LanguageSettings
+from curation.language.shares import choose_language, is_rare
 from fodder_core import storage
 from fodder_core.errors import FodderError
 
@@ -28,7 +31,7 @@ _SETTLED_SCORE = 0.9
 _LABELS_SUMMED = 12
 _MOSTLY_CODE = 0.8
 _FEWEST_PROSE_CHARACTERS = 40
-_ROMANIZED_SCORE = 0.7
+_ROMANIZED_SCORE, _SHORTEST_ROMANIZED = 0.7, 20
 
 
 class LanguageIdentifier:
@@ -38,7 +41,7 @@ class LanguageIdentifier:
         self._model = load_fasttext(str(path))
         self._codes = label_codes(self._model.labels)
         self.languages = frozenset(self._codes.values())
-        # The shipped model knows each language in its own script. A worker may be given a copy of it.
+        # The shipped model knows each language in its own script, and has no prior. A worker may be given a copy of it.
         self._romanized = LanguageIdentifier(ROMANIZED_MODEL) if filecmp.cmp(path, SHIPPED_MODEL) else None
 
     def identify(self, text: str, line_kinds: bytes = b"") -> tuple[str, float]:
@@ -48,7 +51,8 @@ class LanguageIdentifier:
         """
         prose = prose_of(text, line_kinds)
         code, score = self._predict(spread_sample(prose, _SHORT_SAMPLE))
-        if score < _SETTLED_SCORE and len(prose) > _SHORT_SAMPLE:
+        is_settled = score >= _SETTLED_SCORE and not is_rare(code) and code != "ms"  # Most `ms` at first sight is `id`.
+        if not is_settled and len(prose) > _SHORT_SAMPLE:
             code, score = self._predict(spread_sample(prose, _LONG_SAMPLE))
         code_share = 1 - len(prose) / len(text) if text else 0
         if code_share >= _MOSTLY_CODE and (score < _SETTLED_SCORE or len(prose.strip()) < _FEWEST_PROSE_CHARACTERS):
@@ -57,23 +61,32 @@ class LanguageIdentifier:
 
     def _predict(self, sample: str) -> tuple[str, float]:
         words = without_borrowed_terms(spelled_words(sample))
-        if not words:
+        if not words or is_garbled(sample):
             return UNDETERMINED, 0.0
-        code, score = self._ask(words)
-        if self._romanized and (code != "en" or score < _SETTLED_SCORE) and is_plain_latin(words):
-            romanized_code, romanized_score = self._romanized._ask(words)
+        scores = self._ask(words)
+        code, score = _best(scores)
+        if self._romanized is None or code == UNDETERMINED:
+            return code, score
+        if (code != "en" or score < _SETTLED_SCORE) and len(words) >= _SHORTEST_ROMANIZED and is_plain_latin(words):
+            romanized_code, romanized_score = _best(self._romanized._ask(words))
             if romanized_score >= max(_ROMANIZED_SCORE, min(score, _SETTLED_SCORE)):
                 return romanized_code, romanized_score
-        return code, score
+        settle_neighbours(scores, words)
+        code, score = choose_language(scores, words)
+        return _best({code: score})
 
-    def _ask(self, words: str) -> tuple[str, float]:
+    def _ask(self, words: str) -> dict[str, float]:
         # Varieties that share a code, such as the Arabic dialects, share their probability.
         scores: dict[str, float] = defaultdict(float)
         labels, probabilities = self._model.predict(words, k=_LABELS_SUMMED)
         for label, probability in zip(labels, probabilities.tolist(), strict=True):
             scores[self._codes[label]] += probability
-        code = max(scores, key=scores.__getitem__, default=UNDETERMINED)
-        return code, 0.0 if code == UNDETERMINED else min(scores[code], 1.0)
+        return scores
+
+
+def _best(scores: dict[str, float]) -> tuple[str, float]:
+    code = max(scores, key=scores.__getitem__, default=UNDETERMINED)
+    return code, 0.0 if code == UNDETERMINED else min(scores[code], 1.0)
 
 
 def resolve_model(settings: LanguageSettings) -> Path:
