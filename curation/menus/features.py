@@ -104,7 +104,7 @@ def _measure_characters(characters: np.ndarray, classes: np.ndarray, signs: np.n
             spaces += width > 0 and classes[at - 1] != SPACE
         elif kind != INVISIBLE:
             code = characters[at]
-            sign = np.int64(signs[min(code, 0xFFFF)])
+            sign = int(signs[min(code, 0xFFFF)])
             if kind == DIGIT:
                 sign = _NUMBER
             elif kind <= MARK and sign == _OTHER:

@@ -47,7 +47,7 @@ def find_menus(model: Model, words: Words, line_kinds: bytes, is_conversion: boo
 def _is_dump(lines: Lines, is_menu: np.ndarray, body: int) -> bool:
     """Poems, tables and lists have short lines too, but no header that says "Log in", "Contact" or "Search"."""
     in_header = is_menu & (np.arange(len(is_menu)) < body)
-    return (
+    return bool(
         np.count_nonzero(is_menu) >= _FEWEST_MENU_LINES
         and np.count_nonzero(in_header) >= _FEWEST_HEADER_LINES
         and _count_phrases(lines, is_menu) >= _FEWEST_PHRASES

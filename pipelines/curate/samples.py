@@ -67,7 +67,7 @@ class Samples:
         return [[*rank, self._sample(winners[rank])] for rank in ranks]
 
     def _rank_lines(self, documents: list[Document]) -> list[list[Any]]:
-        removed = (line for document in documents if not _is_unfit(document) for line in document.removed_lines)
+        removed = (line for document in documents if not is_unfit(document) for line in document.removed_lines)
         lines = {(-line["count"], line["text"]) for line in removed if line.get("count")}
         # A hash breaks ties, as the text may yet be changed by redaction.
         texts = {(count, zlib.crc32(text.encode())): text for count, text in sorted(lines)}
@@ -85,7 +85,7 @@ class Samples:
 
     def _sample(self, document: Document, with_removed_lines: bool = True) -> dict[str, Any]:
         _, known, shown = redact_lines(document.uncut_text, self.pii)
-        if _is_unfit(document):
+        if is_unfit(document):
             shown = ""
         reasons = {removed["line"]: removed["reason"] for removed in document.removed_lines}
         lines = [(text, reasons.get(index)) for index, text in enumerate(shown.split("\n")) if text.strip()]
@@ -100,7 +100,7 @@ class Samples:
         }
 
 
-def _is_unfit(document: Document) -> bool:
+def is_unfit(document: Document) -> bool:
     """Whether its text is unfit to pass around. An adult page may fall to another rule before `safety` judges it."""
     is_adult = bool(document.drop) and (document.adult_score or 0) >= _LIKELY_ADULT
     return is_adult or document.stage == "safety" or document.reason == "dense_site"
@@ -108,7 +108,7 @@ def _is_unfit(document: Document) -> bool:
 
 def _sample_groups(document: Document) -> Iterator[tuple[str, str]]:
     yield document.stage or KEPT, document.reason or document.domain or UNKNOWN
-    for reason in {removed["reason"] for removed in document.removed_lines if not _is_unfit(document)}:
+    for reason in {removed["reason"] for removed in document.removed_lines if not is_unfit(document)}:
         yield LINES, reason
 
 

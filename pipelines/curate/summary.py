@@ -13,7 +13,7 @@ from fodder_core import storage
 from fodder_core.summary import ABOVE, FORMAT_VERSION, KEPT, SUMMARY_NAME, UNKNOWN
 from mixes.token_estimate import COSTS
 from pipelines.curate.profile import profile
-from pipelines.curate.samples import CLUSTERS, SAMPLES, Samples
+from pipelines.curate.samples import CLUSTERS, SAMPLES, Samples, is_unfit
 from pipelines.engine import Batch, Stage
 from pipelines.engine.tally import RANKING_LENGTH, Tally, add, merge_into
 from pipelines.stage_list import measure, way_of
@@ -58,7 +58,7 @@ class Summarize(Stage):
         for document in batch.rows:
             if document.removed_lines:
                 document.values["removed_lines"] = len(document.removed_lines)
-                del document.removed_lines[_STORED_LINES:]
+                del document.removed_lines[0 if is_unfit(document) else _STORED_LINES :]
 
 
 def summarize(documents: Sequence[Document], stages: Sequence[Stage]) -> Tally:

@@ -19,16 +19,17 @@ def conversion(host, text):
 def test_menus_go_before_language_and_dedup_and_are_accounted_for(tmp_path, fodder):
     body, crawl, out = article(0, 1), tmp_path / "a.warc.wet", tmp_path / "out"
     pages = {"a.example": f"{HEADER}\n{body}", "b.example": f"Home\nShop\nLog in\n{body}", "menus.example": HEADER}
+    pages["adult.example"] = f"Home\nHorny videos\nLog in\n{article(1, 1)} Watch free porn with a horny milf."
     crawl.write_bytes(b"".join(conversion(*page) for page in pages.items()))
     run([crawl], out, skip=("quality", "heuristics"))
 
     assert [(row["text"], row["language"]) for row in rows_of(out)] == [(body, "en")]
     dropped = {row["stage"]: row["reason"] for row in rows_of(out, "dropped")}
-    assert dropped == {"menus": "only_menus", "minhash": "exact_duplicate"}
+    assert dropped == {"menus": "only_menus", "minhash": "exact_duplicate", "safety": "dirty_words"}
     story = fodder("explain", out, "https://menus.example/").out
     assert "line 1 (menu): Etusivu" in story
     assert "line 9 (menu): <EMAIL_ADDRESS>" in story
-    assert not [path for path, text in published_text(out) if "zelda" in text]
+    assert not [path for path, text in published_text(out) if "zelda" in text or "Horny" in text]
 
 
 def test_extract_text_removes_the_menus_of_a_wet_record_unless_they_are_skipped():
