@@ -39,7 +39,7 @@ LLAMA3 = [
 
 PRESETS: dict[str, dict[str, Any]] = {
     "llama3": {},
-    "fast": {"quality": {"encoder": False}},
+    "fast": {"quality": {"encoder": False}, "safety": {"default_list": False}},
     "edu": {"select": {"top": 0.1}},
     # Penedo et al., arXiv:2406.17557, section 3.
     "fineweb": {
@@ -47,6 +47,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "language": {"keep": ["en"], "min_score": 0.65},
         "heuristics": FINEWEB_HEURISTICS,
         "quality": {"encoder": False},
+        "safety": {"default_list": False},
         "pii": {"sites": {"enabled": False}},
     },
 }

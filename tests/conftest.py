@@ -14,6 +14,8 @@ settings.load_profile("seeded")
 # No test may reach a cloud with the credentials of whoever runs it.
 os.environ.update(AWS_ACCESS_KEY_ID="dummy", AWS_SECRET_ACCESS_KEY="dummy", AWS_EC2_METADATA_DISABLED="true")
 os.environ.update(NO_GCE_CHECK="true", HF_HUB_DISABLE_TELEMETRY="1")
+# Nor may one download the default block list.
+os.environ.update(FODDER_UT1_URL="")
 
 # A shell starts background jobs with Ctrl-C ignored, and the programs that tests interrupt would inherit that.
 if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:

@@ -23,7 +23,7 @@ from fodder_core import storage
 from fodder_core.errors import FodderError
 from fodder_core.manifest import UsedList
 
-_FORMAT_VERSION = 3
+FORMAT_VERSION = 3
 _PLAIN_DOMAIN = re.compile(r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)+\n")
 _PATH_BOUNDARY = re.compile(r"(?<=.)[/?&]|\Z")
 _MOST_FILES = 2**16
@@ -75,7 +75,7 @@ def compile_lists(settings: SafetySettings) -> bytes | None:
         "allowed": np.sort(np.concatenate(allowed)),
     }
     notes = {"names": [file.name for file in blocked], "warnings": warnings, "used": used}
-    return pack_arrays(arrays, notes, _FORMAT_VERSION)
+    return pack_arrays(arrays, notes, FORMAT_VERSION)
 
 
 def _describe(address: str, files: list[_File]) -> dict[str, str]:
@@ -89,7 +89,7 @@ class BlockList:
     """The compiled lists. `warnings` tells of lines and categories that were left out."""
 
     def __init__(self, path: str | PathLike[str]) -> None:
-        arrays, notes = map_arrays(path, _FORMAT_VERSION)
+        arrays, notes = map_arrays(path, FORMAT_VERSION)
         self._blocked, self._lists = arrays["blocked"], arrays["lists"]
         self._exceptions, self._allowed = arrays["exceptions"], arrays["allowed"]
         self._names: list[str] = notes["names"]

@@ -55,6 +55,8 @@ class SafetySettings(Settings):
 
     address_rules: bool = True
     """Drop adult, gambling, malware and phishing sites by the words of their addresses."""
+    default_list: bool = True
+    """Download UT1 on first use, and block its adult, gambling, malware and phishing sites."""
     block_lists: OneOrMore = ()
     """Paths or addresses of lists of domains and URLs: UT1, plain lists, tables, hosts files or Adblock lists."""
     allow_lists: OneOrMore = ()

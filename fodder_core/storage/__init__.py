@@ -2,7 +2,7 @@
 
 from fodder_core.storage.addresses import is_local, join, name, readable, redact, require_utf8
 from fodder_core.storage.bulk import move_all, remove, remove_all
-from fodder_core.storage.cache import fetch, fetch_folder
+from fodder_core.storage.cache import cache_folder, fetch, fetch_folder
 from fodder_core.storage.files import (
     exists,
     is_file,
@@ -19,6 +19,7 @@ from fodder_core.storage.store import FileInfo
 
 __all__ = [
     "FileInfo",
+    "cache_folder",
     "check_leases",
     "exists",
     "fetch",

@@ -46,7 +46,7 @@ def _fill_once(kind: str, address: str, fill: Callable[[BinaryIO, Path], None], 
     """One process fills the folder while the others wait. It appears whole, or not at all."""
     file = stat(address)
     key = hashlib.sha256(f"{redact(address)} {file.size} {file.version}".encode()).hexdigest()[:32]
-    folder = _cache_folder() / kind / key
+    folder = cache_folder() / kind / key
     if (folder / needed).exists():
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -65,6 +65,6 @@ def _fill_once(kind: str, address: str, fill: Callable[[BinaryIO, Path], None], 
     return folder
 
 
-def _cache_folder() -> Path:
+def cache_folder() -> Path:
     user_cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     return Path(os.environ.get("FODDER_CACHE") or Path(user_cache, "fodder"))
