@@ -86,7 +86,7 @@ class Select(CorpusStage):
         if summary.get("unranked"):
             yield f"{summary['unranked']:,} documents have no {self.settings.by}, and were dropped as no_score."
         if self.settings.top and self.settings.by in _WORST_WHEN_HIGH and not self.settings.lowest:
-            yield f"This keeps the highest {self.settings.by}, which marks the worst. For the best, add --lowest."
+            yield f"This keeps the highest {self.settings.by}, so the worst. Add --lowest, or set select.lowest."
 
     def _rank(self, batch: Batch) -> Tally:
         """Saves the ranks of the documents that meet the condition, and counts each group's."""

@@ -108,10 +108,13 @@ def test_the_folders_are_selected_from_without_what_was_superseded(run):
     assert load("again/inventory.json")["left_out"] == {"superseded": 4}
 
 
-def test_a_folder_is_curated_again_and_mixes_with_its_old_self(run):
+def test_a_folder_is_curated_again_and_mixes_with_its_old_self(run, fodder):
     run("curate june --output again --config fast --workers 1 --skip quality")
     kept = {row["id"]: (row["url"], row["date"], "2025-06.warc.gz") for row in rows("june/corpus")}
     assert {row["id"]: (row["url"], row["date"], row["source"]) for row in rows("again/corpus")} == kept
     run("select march june again --output both --workers 1")
     assert sorted(row["reason"] for row in rows("both/dropped")) == ["duplicate_id"] * 4 + ["superseded"] * 4
     assert len(rows("both/corpus")) == 78
+    assert {row["junk_score"] for row in rows("both/corpus") if row["id"] not in kept} == {None}
+    refused = fodder("select", "march", "--output", "clean", "--top", "10%", "--by", "junk_score", "--lowest")
+    assert "No input has the column junk_score" in refused.err

@@ -5,10 +5,12 @@ from collections import Counter
 import pyarrow.parquet as pq
 import pytest
 
+from curation.selection import SelectSettings
 from fodder_core import storage
 from fodder_core.errors import FodderError
 from pipelines.curate import curate
 from pipelines.runners import Execution, local
+from pipelines.select import select
 from tests.pipelines.crawls import article, checksums, rows_of, write_rows
 from tests.pipelines.runners.sample import REASONS, make_config, write_crawl
 
@@ -80,3 +82,13 @@ def test_a_run_on_s3_equals_a_local_one_holds_its_lease_and_shows_no_secret(
     shown += [str(table.to_pylist()) for table in tables.values()]
     assert any("/more.jsonl" in text for text in shown)
     assert not [text for text in shown if "hush" in text]
+
+
+def test_a_selection_on_s3_with_every_task_done_twice_equals_a_local_one(crawl, s3, tmp_path):
+    curated, settings = crawl[2], SelectSettings(top=0.5, where="words > 0")
+    for file in storage.list_files(str(curated)):
+        storage.write_bytes(file.path.replace(str(curated), "s3://bucket/curated"), storage.read_bytes(file.path))
+    twice = Execution(workers=1, beam_options=("--direct_runner_bundle_repeat=1",))
+    remote = select("s3://bucket/curated", "s3://bucket/best", settings, execution=twice)
+    assert remote.shards == select(curated, tmp_path / "best", settings, execution=ONE_WORKER).shards
+    assert remote.counts.kept and remote.counts.dropped

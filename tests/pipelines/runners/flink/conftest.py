@@ -87,7 +87,7 @@ def local(flink_home, tmp_path_factory):
     folder = tmp_path_factory.mktemp("local")
     (folder / "gate.py").write_text(GATE)
     files = write_crawl(folder)
-    config = make_config(folder, f"filters={folder}/gate.py:wait")
+    config = make_config(folder, f"filters={folder}/gate.py:wait", "select.top=90%", "select.where=words > 0")
 
     def run(output, max_edges=1000, **options):
         minhash = config.minhash.model_copy(update={"max_edges_in_memory": max_edges})
