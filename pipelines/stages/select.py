@@ -76,11 +76,11 @@ class Select(CorpusStage):
 
     def describe(self, document: Document) -> str:
         top, by, where = self.settings.top, self.settings.by, self.settings.where
-        best = top and (
-            f"{by} {getattr(document, by):g} is in the {'lowest' if self.settings.lowest else 'highest'} "
-            f"{100 * top:g}% of {group_of(document.domain, document.language)}"
-        )
-        return "; ".join(filter(None, [where, best]))
+        remarks = [where] if where else []
+        if top:
+            end, group = "lowest" if self.settings.lowest else "highest", group_of(document.domain, document.language)
+            remarks.append(f"{by} {getattr(document, by):g} is in the {end} {100 * top:g}% of {group}")
+        return "; ".join(remarks)
 
     def warnings(self, summary: Tally) -> Iterator[str]:
         if summary.get("unranked"):

@@ -33,4 +33,7 @@ class Superseded(CorpusStage):
     def settle(self, batch: Batch, answers: np.ndarray) -> None:
         documents = dict(zip(batch.numbers, batch.rows, strict=True))
         for row, newer in answers[["row", "newer"]].tolist():
-            documents[row].drop, documents[row].duplicate_of = Drop("superseded"), newer.decode()
+            if newer.decode() == documents[row].id:
+                documents[row].drop = Drop("superseded", "another input has a newer extraction of the same record")
+            else:
+                documents[row].drop, documents[row].duplicate_of = Drop("superseded"), newer.decode()

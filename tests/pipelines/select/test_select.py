@@ -3,6 +3,7 @@ import shutil
 from collections import Counter
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from curation.selection import SelectSettings
@@ -13,6 +14,7 @@ from pipelines.runners import Execution
 from pipelines.select import select
 from pipelines.stage_list import funnel_stages
 from pipelines.stages import select as select_stage
+from pipelines.stages.superseded import Superseded
 from tests.pipelines.crawls import article, checksums, published_text, rows_of, run, write_rows
 
 OWN_STAGE = """
@@ -78,6 +80,10 @@ def test_selecting_later_gives_what_selecting_in_the_run_does(made, tmp_path, mo
     assert by_id(best).keys() | by_id(best, "dropped").keys() == by_id(made.all).keys()
     assert manifest.columns == {"stars": "stars"}
     assert manifest.warnings == []
+
+    later = run(made.root / "crawl.jsonl", tmp_path / "later", against=[best])
+    assert later.counts.kept == 200 - 19
+    assert {row["duplicate_of"] for row in rows_of(tmp_path / "later", "dropped")} >= by_id(best).keys()
 
     assert fodder("report", best).code == 0
     assert "Random kept pages" in (best / "report.html").read_text()
@@ -157,3 +163,9 @@ def test_curating_curated_folders_keeps_ids_and_fields(made, tmp_path):
     assert sorted(map(fields, again)) == sorted(map(fields, rows_of(made.all)))
     assert {tuple(json.loads(row["metadata"])) for row in again} == {("rating",)}
     assert Counter(row["reason"] for row in rows_of(tmp_path / "again", "dropped")) == {"duplicate_id": 19}
+
+
+def test_a_record_that_was_extracted_anew_is_outdated_only_in_folders_that_do_not_list_it():
+    documents = [(0, "a", "", folder, folder, 0) for folder in range(3)]
+    lists = [(0, "a", "a", folder, 9, 0) for folder in (1, 2)]
+    assert Superseded().decide(np.array(documents + lists, Superseded.key_type))["folder"].tolist() == [0]
