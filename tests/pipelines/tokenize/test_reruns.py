@@ -121,7 +121,7 @@ def test_a_run_that_fails_leaves_the_output_as_it_was(run, other, tmp_path, monk
         write(address, content)
 
     monkeypatch.setattr(storage, "write_bytes", fail_at_the_end)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(FodderError, match="No space"):
         run(write_texts(path, range(20)), tokenizer=other)
     assert contents(tmp_path / "out").items() >= before.items()
     assert texts_of(load_inventory(tmp_path / "out")) == texts
