@@ -122,6 +122,8 @@ class Stage:
     can_drop = True
     sees_dropped = False
     sees_earlier = False
+    follows_reading = False
+    """Whether the rows must be stored as they were read, before it changes them."""
     memoizes = False
     wants_gpu = False
     batch_rows = 32

@@ -52,6 +52,8 @@ def plan_reading(workspace: Workspace, stages: Sequence[Stage], workers_are_loca
     for stage in fused:
         if isinstance(stage, CorpusStage):
             raise FodderError(f"The stage {stage.name} compares across the corpus. Put it after {fused[-1].name}.")
+        if stage.follows_reading:
+            raise FodderError(f"The stage {fused[-1].name} reads the raw input. Put it before {stage.name}.")
     return Reading(source, fused, workspace.step("read", [_key_of(stage) for stage in (source, *fused)]))
 
 

@@ -10,6 +10,7 @@ class Menus(RowStage):
 
     reads = ("text", "line_kinds", "line_numbers", "is_conversion")
     writes = ("text", "line_kinds", "line_numbers", "removed_lines")
+    follows_reading = True  # Removed lines are quoted from the stored text.
 
     def resolve(self) -> dict[str, Asset]:
         return {"menus": Asset(b"", menus.model_hash())}  # It ships with the code.

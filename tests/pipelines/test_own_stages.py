@@ -37,6 +37,10 @@ class Rule(Settings):
     word: str
 
 
+class Tags(RowStage):
+    reads = ("meta",)
+
+
 class Strike(RowStage):
     settings: Rule
     columns = {"struck": int, "last_words": str}
@@ -206,6 +210,7 @@ def test_a_stage_before_extraction_gets_the_html(own, tmp_path):
         ({"use": "Strike", "settings": {"wrod": "a"}}, 'The nearest is "word"'),
         ({"use": "OneAHost", "settings": {"a": 1}}, "declares no `settings`"),
         ({"use": "OneAHost", "before": "extract"}, "compares across the corpus"),
+        ({"use": "Tags", "after": "language"}, "mine reads the raw input. Put it before menus"),
         ({"use": "chatty", "after": "langauge"}, "Choose from read, safety, extract, menus, language"),
         ({"use": "chatty", "before": "read"}, 'can\'t go before "read"'),
     ],
