@@ -118,7 +118,7 @@ class Document(Row):
     split: "Words | None" = None
 
     def size(self) -> int:
-        return sum(len(getattr(self, column, None) or "") for column in ("html", "text", "metadata"))
+        return len(self.html or "") + len(getattr(self, "text", "") or "") + len(getattr(self, "metadata", "") or "")
 
     def split_words(self) -> "Words":
         """Neighbouring stages share the result."""

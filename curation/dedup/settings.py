@@ -29,7 +29,7 @@ class MinHashSettings(Settings):
     """Hashes in a band."""
     threshold: float | None = None
     """In place of `bands` and `band_size`: the Jaccard similarity to aim at. It is stored as those two."""
-    max_edges_in_memory: int = Field(50_000_000, ge=1)
+    max_edges_in_memory: int = Field(2_000_000, ge=1)
     """The most matches that one task joins into clusters, at about 150 bytes each. More are first thinned in rounds."""
 
     @model_validator(mode="before")

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import pairwise, repeat
+from operator import attrgetter, itemgetter, ne
 from typing import Any
 
 import numpy as np
@@ -13,70 +14,86 @@ from fodder_core import storage
 from fodder_core.errors import FodderError
 from pipelines.engine.tally import Tally
 
-VERDICT = ("id", "stage", "reason", "detail", "duplicate_of")
+VERDICT = ("stage", "reason", "detail", "duplicate_of")
+_ID, _ALIVE = pa.field("id", pa.string()), (None,) * len(VERDICT)
 _CHANGED = "changed "
 
 
 class Changes:
-    """Gathers what one stage does to a block. With `whole`, every cell is stored."""
+    """Gathers what one stage does to a block. With `whole`, every cell is stored, and the ids too."""
 
     def __init__(self, schema: pa.Schema, whole: bool = False) -> None:
-        self._schema = schema
-        self._whole = whole
-        self._cells: dict[str, list[Any]] = {name: [] for name in (*VERDICT, *schema.names)}
-        self._changed: dict[str, list[bool]] = {name: [] for name in schema.names}
+        self._schema = pa.schema([_ID, *schema]) if whole else schema
+        self._is_nested = {field.name: pa.types.is_nested(field.type) for field in self._schema}
+        self._cells: dict[str, list[Any]] = {name: [] for name in self._schema.names}
+        self._changed: dict[str, list[bool]] = {name: [] for name in schema.names if not whole}
+        self._verdicts: list[tuple[str | None, ...]] = []
 
     def __len__(self) -> int:
-        return len(self._cells["id"])
+        return len(self._verdicts)
 
     def snapshot(self, rows: Sequence[Row]) -> dict[str, list[Any]]:
-        """Copies, since a stage may change a list or a dict in place."""
-        return {name: [_copy(getattr(row, name, None)) for row in rows] for name in self._changed}
+        return {name: self._copies(name, _column(rows, name)) for name in self._cells}
 
     def record(self, rows: Sequence[Row], before: dict[str, list[Any]] | None = None) -> None:
-        for name in VERDICT:
-            self._cells[name] += [getattr(row, name) for row in rows]
-        for name, after in self.snapshot(rows).items():
+        verdict = attrgetter(*VERDICT)
+        self._verdicts += [verdict(row) if row.drop or row.stage or row.duplicate_of else _ALIVE for row in rows]
+        for name, cells in self._cells.items():
+            after = _column(rows, name)
             if before is not None:
-                changed = [new != old for new, old in zip(after, before[name], strict=True)]
+                self._changed[name] += (changed := list(map(ne, after, before[name])))
                 after = [new if differs else None for new, differs in zip(after, changed, strict=True)]
-                self._changed[name] += changed
-            self._cells[name] += after
+            cells += self._copies(name, after)
 
     def write(self, path: str, tally: Tally) -> None:
-        types = dict.fromkeys(VERDICT, pa.string()) | dict(zip(self._schema.names, self._schema.types, strict=True))
-        columns = {name: _to_array(name, self._cells[name], kind) for name, kind in types.items()}
-        if not self._whole:
-            columns |= {_CHANGED + name: pa.array(changed, pa.bool_()) for name, changed in self._changed.items()}
+        columns = {field.name: _to_array(field.name, self._cells[field.name], field.type) for field in self._schema}
+        columns |= {_CHANGED + name: pa.array(changed, pa.bool_()) for name, changed in self._changed.items()}
+        for at, name in enumerate(VERDICT):
+            columns[name] = _to_array(name, list(map(itemgetter(at), self._verdicts)), pa.string())
         table = pa.table(columns, metadata={"tally": json.dumps(tally)})
         options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
         with storage.publish(path) as file, pa.ipc.new_file(file, table.schema, options=options) as writer:
             writer.write_table(table)
 
+    def _copies(self, name: str, cells: list[Any]) -> list[Any]:
+        """A stage may change a list or a dict in place."""
+        return (
+            [cell.copy() if type(cell) in (dict, list) else cell for cell in cells] if self._is_nested[name] else cells
+        )
+
 
 def read_columns(files: Sequence[tuple[str, pa.Schema]], schema: pa.Schema) -> tuple[pa.Table, Tally]:
-    """The verdicts and these columns, with each file's changes laid over the first file. Only they are read."""
+    """Ids, verdicts and these columns, with each file's changes laid over the first file. Only they are read."""
     columns: dict[str, pa.Array] = {}
     for number, (path, stored) in enumerate(files, 1):
-        names = [name for name in stored.names if name in schema.names]
+        names = ["id"] * (number == 1) + [name for name in stored.names if name in schema.names]
         if names or number == len(files):
             table = _read(path, [*names, *(_CHANGED + name for name in names), *VERDICT * (number == len(files))])
             for name in names:
                 columns[name] = _overlay(columns.get(name), table, name)
-    found = {field.name: columns.get(field.name, pa.nulls(len(table), field.type)) for field in schema}
-    return pa.table({name: table[name] for name in VERDICT} | found), json.loads(table.schema.metadata[b"tally"])
+    found = {field.name: columns.get(field.name, pa.nulls(len(table), field.type)) for field in (_ID, *schema)}
+    return pa.table(found | {name: table[name] for name in VERDICT}), json.loads(table.schema.metadata[b"tally"])
 
 
 def to_rows(table: pa.Table, kind: type[Row], unset: Iterable[str] = ()) -> list[Any]:
     """Rows that have these columns and no others. Those in `unset` are None."""
-    rows = [kind.__new__(kind) for _ in range(len(table))]
-    cells = {name: _to_list(table[name]) for name in table.column_names} | {name: [None] * len(rows) for name in unset}
+    rows = list(map(kind.__new__, repeat(kind, len(table))))
+    cells = {name: _to_list(table[name]) for name in table.column_names}
     drops = zip(cells.pop("reason"), cells.pop("detail"), strict=True)
     cells["drop"] = [reason and Drop(reason, detail or "") for reason, detail in drops]
     for name, values in cells.items():
-        for row, value in zip(rows, values, strict=True):
-            setattr(row, name, value)
+        any(map(setattr, rows, repeat(name), values))
+    forget(rows, unset)
     return rows
+
+
+def forget(rows: Sequence[Row], columns: Iterable[str]) -> None:
+    for name in columns:
+        any(map(setattr, rows, repeat(name), repeat(None)))  # Twice as fast as a loop.
+
+
+def _column(rows: Sequence[Row], name: str) -> list[Any]:
+    return list(map(getattr, rows, repeat(name), repeat(None)))
 
 
 def _to_list(column: pa.ChunkedArray) -> list[Any]:
@@ -85,7 +102,7 @@ def _to_list(column: pa.ChunkedArray) -> list[Any]:
         entries = column.combine_chunks()
         keys, items, ends = entries.keys.to_pylist(), entries.items.to_pylist(), entries.offsets.to_pylist()
         return [dict(zip(keys[a:b], items[a:b], strict=True)) for a, b in pairwise(ends)]
-    return column.to_pylist()
+    return [None] * len(column) if column.null_count == len(column) else column.to_pylist()
 
 
 def _to_array(name: str, cells: list[Any], kind: pa.DataType) -> pa.Array:
@@ -108,7 +125,3 @@ def _overlay(old: pa.Array | None, table: pa.Table, name: str) -> pa.Array:
         return new
     changed = table[_CHANGED + name].to_numpy()
     return pa.concat_arrays([old, new]).take(np.arange(len(old)) + len(old) * changed) if changed.any() else old
-
-
-def _copy(value: Any) -> Any:
-    return value.copy() if type(value) in (dict, list) else value

@@ -1,6 +1,11 @@
-"""The shuffle of key rows: questions go to the partition of their key, and answers to the block that asked."""
+"""The shuffle of key rows: questions go to the partition of their key, and answers to the block that asked.
+
+A cluster shuffles the rows itself. Beam's local runner would hold them all in the driver, so there the rows go to
+files in the folder `spills`, and Beam shuffles only the names of the files.
+"""
 
 import math
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -9,8 +14,10 @@ import numpy as np
 from apache_beam.transforms.window import GlobalWindows
 
 from curation.hashing import scramble
+from fodder_core import storage
 
-_PARTITION_BYTES = 128 << 20
+# Deciding takes about five times a partition's size. A cluster would pay for more partitions with smaller elements.
+_PARTITION_BYTES, _SPILLED_PARTITION_BYTES = 128 << 20, 16 << 20
 _MIN_PARTITIONS = 8
 _BUFFER_BYTES = 16 << 20
 # Answers travel to groups of blocks, as an element for each pair of partition and block would be too many.
@@ -19,62 +26,53 @@ _BLOCK_GROUPS = 8192
 Part = tuple[bytes, bytes]
 
 
-def partitions_for(rows: float, dtype: np.dtype) -> int:
-    return max(_MIN_PARTITIONS, math.ceil(rows * dtype.itemsize / _PARTITION_BYTES))
+@beam.ptransform_fn
+def GroupRows(arrays: beam.PCollection, dtype: np.dtype, count: float | None, spills: str) -> beam.PCollection:
+    """From arrays with a `key` field to one array for each partition, which has all the rows of its keys.
+
+    `count` is about the number of rows. With None they all meet in one partition.
+    """
+    size = _SPILLED_PARTITION_BYTES if spills else _PARTITION_BYTES
+    partitions = 1 if count is None else max(_MIN_PARTITIONS, math.ceil(count * dtype.itemsize / size))
+    scatter = _Scatter(lambda rows: scramble(rows["key"]), partitions, spills)
+    return (
+        arrays
+        | beam.ParDo(scatter).with_output_types(Part)
+        | beam.GroupByKey()
+        | beam.MapTuple(lambda key, parts: _gather(key, parts, dtype, spills))
+    )
 
 
-class GroupRows(beam.PTransform):
-    """From arrays with a `key` field to one array for each partition, which has all the rows of its keys."""
-
-    def __init__(self, dtype: np.dtype, partitions: int) -> None:
-        super().__init__()
-        self._dtype = dtype
-        self._partitions = partitions
-
-    def expand(self, arrays: beam.PCollection) -> beam.PCollection:
-        dtype, partitions = self._dtype, np.uint64(self._partitions)
-        return (
-            arrays
-            | beam.ParDo(_Scatter(lambda rows: scramble(rows["key"]) % partitions)).with_output_types(Part)
-            | beam.GroupByKey()
-            | beam.MapTuple(lambda partition, parts: np.frombuffer(b"".join(parts), dtype))
-        )
-
-
-class Deliver(beam.PTransform):
+@beam.ptransform_fn
+def Deliver(inputs: Any, dtype: np.dtype, apply: Callable[[Any, np.ndarray], Any], spills: str) -> beam.PCollection:
     """From blocks, and arrays with a `block` field, to the result of `apply(block, its rows)` for every block."""
 
-    def __init__(self, dtype: np.dtype, apply: Callable[[Any, np.ndarray], Any]) -> None:
-        super().__init__()
-        self._dtype = dtype
-        self._apply = apply
+    def deliver(key: bytes, group: Iterable[Any]) -> Iterator[Any]:
+        values = list(group)
+        rows = _gather(key, (value for value in values if isinstance(value, bytes)), dtype, spills)
+        yield from (apply(each, rows[rows["block"] == each.index]) for each in values if not isinstance(each, bytes))
 
-    def expand(self, inputs: tuple[beam.PCollection, beam.PCollection]) -> beam.PCollection:
-        blocks, answers = inputs
-        blocks |= beam.Map(lambda block: (_key(block.index % _BLOCK_GROUPS), block)).with_output_types(
-            tuple[bytes, Any]
-        )
-        answers |= beam.ParDo(_Scatter(lambda rows: rows["block"] % _BLOCK_GROUPS)).with_output_types(tuple[bytes, Any])
-        return (blocks, answers) | beam.Flatten() | beam.GroupByKey() | beam.FlatMap(_deliver, self._dtype, self._apply)
-
-
-def _deliver(group: tuple[bytes, Iterable[Any]], dtype: np.dtype, apply: Callable[..., Any]) -> Iterator[Any]:
-    values = list(group[1])
-    rows = np.frombuffer(b"".join(value for value in values if isinstance(value, bytes)), dtype)
-    for block in values:
-        if not isinstance(block, bytes):
-            yield apply(block, rows[rows["block"] == block.index])
+    blocks, answers = inputs
+    blocks |= beam.Map(lambda block: (_key(block.index % _BLOCK_GROUPS), block)).with_output_types(tuple[bytes, Any])
+    scatter = _Scatter(lambda rows: rows["block"], _BLOCK_GROUPS, spills)
+    answers |= beam.ParDo(scatter).with_output_types(tuple[bytes, Any])
+    return (blocks, answers) | beam.Flatten() | beam.GroupByKey() | beam.FlatMapTuple(deliver)
 
 
 class _Scatter(beam.DoFn):
-    """Pools a bundle's rows before it splits them, so that elements stay large when partitions are many."""
+    """Pools a bundle's rows and sorts them by destination, so that parts stay large when destinations are many.
 
-    def __init__(self, destinations: Callable[[np.ndarray], np.ndarray]) -> None:
-        self._destinations = destinations
+    A spill file starts with the offset of each destination's rows. A bundle numbers its files, and at its end tells
+    each destination their name and count. So the driver holds one element for each worker and destination.
+    """
+
+    def __init__(self, route: Callable[[np.ndarray], np.ndarray], destinations: int, spills: str) -> None:
+        self._route, self._destinations, self._spills = route, destinations, spills
 
     def start_bundle(self) -> None:
         self._arrays: list[np.ndarray] = []
-        self._bytes = 0
+        self._bytes = self._files = 0
+        self._name, self._reached = uuid.uuid4().hex, set[int]()
 
     def process(self, rows: np.ndarray) -> Iterator[Part]:
         self._arrays.append(rows)
@@ -83,17 +81,42 @@ class _Scatter(beam.DoFn):
             yield from self._flush()
 
     def finish_bundle(self) -> Iterator[Any]:
-        yield from map(GlobalWindows.windowed_value, self._flush())
+        parts = list(self._flush())
+        parts += [(_key(number), f"{self._name} {self._files}".encode()) for number in sorted(self._reached)]
+        yield from map(GlobalWindows.windowed_value, parts)
 
     def _flush(self) -> Iterator[Part]:
-        if self._bytes:
-            rows = np.concatenate(self._arrays)
-            destinations = self._destinations(rows)
-            order = np.argsort(destinations, kind="stable")
-            numbers, starts = np.unique(destinations[order], return_index=True)
-            for number, part in zip(numbers.tolist(), np.split(rows[order], starts[1:]), strict=True):
-                yield _key(number), part.tobytes()
-        self.start_bundle()
+        arrays, size, self._arrays, self._bytes = self._arrays, self._bytes, [], 0
+        if not size:
+            return
+        rows = np.concatenate(arrays)
+        del arrays
+        # NumPy sorts 16-bit numbers by radix.
+        targets = (self._route(rows) % self._destinations).astype(np.min_scalar_type(self._destinations))
+        rows, counts = rows.take(targets.argsort(kind="stable")), np.bincount(targets, minlength=self._destinations)
+        bounds, reached = np.append(0, counts.cumsum()), counts.nonzero()[0].tolist()
+        if not self._spills:
+            yield from ((_key(number), rows[bounds[number] : bounds[number + 1]].tobytes()) for number in reached)
+            return
+        with storage.publish(storage.join(self._spills, f"{self._name}-{self._files}")) as file:
+            file.write((8 * len(bounds) + rows.itemsize * bounds).astype("<i8").data)
+            file.write(rows.view(np.uint8).data)
+        self._files += 1
+        self._reached.update(reached)
+
+
+def _gather(key: bytes, parts: Iterable[bytes], dtype: np.dtype, spills: str) -> np.ndarray:
+    return np.frombuffer(b"".join(_read_spills(int.from_bytes(key), parts, spills) if spills else parts), dtype)
+
+
+def _read_spills(destination: int, references: Iterable[bytes], spills: str) -> Iterator[bytes]:
+    for name, files in (reference.decode().split() for reference in references):
+        for number in range(int(files)):
+            with storage.open_read(storage.join(spills, f"{name}-{number}")) as file:
+                file.seek(8 * destination)
+                start, end = np.frombuffer(file.read(16), "<i8").tolist()
+                file.seek(start)
+                yield file.read(end - start)
 
 
 def _key(number: int) -> bytes:

@@ -6,10 +6,11 @@ from typing import Any
 
 import apache_beam as beam
 import numpy as np
+from apache_beam.transforms.core import CallableWrapperCombineFn
 
 from fodder_core import storage
 from pipelines.engine.cache_keys import fingerprint
-from pipelines.engine.exchange import Deliver, GroupRows, partitions_for
+from pipelines.engine.exchange import Deliver, GroupRows
 from pipelines.engine.stage import KEY, Batch, Block, CorpusStage, save_arrays
 from pipelines.engine.steps import Steps
 from pipelines.engine.tally import Tally, add, write_tally
@@ -26,9 +27,9 @@ class Flow:
     """
 
     def __init__(self, runner: Runner, steps: Steps, blocks: Sequence[Block]) -> None:
-        self._runner, self._steps = runner, steps
+        self._runner, self._steps, self._spills = runner, steps, steps.spills if runner.is_local else ""
         self._blocks = sorted(blocks, key=lambda block: -block.size)
-        self.rows, self.size = sum(block.rows for block in blocks), sum(block.size for block in blocks)
+        self.rows = sum(block.rows for block in blocks)
         self._job: list[tuple[str, Callable[[Blocks], Blocks]]] = []
         self._rounds: list[str] = []
         self._weight = self._number = self._round = 0
@@ -80,7 +81,7 @@ class Flow:
 
         asking = self._on_block(ask_and_count, self._columns() if with_rows else None, np.zeros(0, key_type))
         gathering = gather and self._on_block(gather[0], None, np.zeros(0, gather[1]))
-        steps, number = self._steps, self._number
+        steps, number, spills = self._steps, self._number, self._spills
 
         def deliver(block: Block, answers: np.ndarray) -> Block:
             if steps.steps[number].stage.sees_earlier or not block.is_earlier:
@@ -90,14 +91,14 @@ class Flow:
         def lay_out(blocks: Blocks) -> Blocks:
             keys = blocks | "Ask" >> beam.Map(asking)
             if gather:
-                gathered = blocks | "Gather" >> beam.Map(gathering) | "Join" >> GroupRows(gather[1], partitions=1)
+                gathered = blocks | "Gather" >> beam.Map(gathering) | "Join" >> GroupRows(gather[1], None, spills)
                 keys = (keys, gathered | beam.Map(gather[2])) | beam.Flatten()
             answers = (
                 keys
-                | GroupRows(key_type, partitions_for(count, key_type))
+                | GroupRows(key_type, count, spills)
                 | "Decide" >> beam.Map(lambda keys: np.asarray(decide(keys), answer_type))
             )
-            return (blocks, answers) | Deliver(answer_type, deliver)
+            return (blocks, answers) | Deliver(answer_type, deliver, spills)
 
         self._job.append((self._stage_name(), lay_out))
 
@@ -108,10 +109,9 @@ class Flow:
         counting, folder = self._on_block(count, self._columns(), {}), self._steps.steps[self._number].folder
 
         def lay_out(blocks: Blocks) -> Blocks:
-            saved = blocks | beam.FlatMap(lambda block: counting(block).items()) | SaveCombined(_add, folder)
-            return (blocks, saved | beam.Map(lambda _: np.zeros(0, KEY))) | "Wait" >> Deliver(
-                KEY, lambda block, _: block
-            )
+            saved = blocks | beam.FlatMap(lambda block: counting(block).items()) | SaveCombined(sum, folder)
+            nothing = saved | beam.Map(lambda _: np.zeros(0, KEY))
+            return (blocks, nothing) | "Wait" >> Deliver(KEY, lambda block, _: block, "")
 
         self._job.append((self._stage_name(), lay_out))
 
@@ -129,6 +129,8 @@ class Flow:
 
         total = weight * sum(block.rows for block in self._blocks)
         tally = run_once(self._runner, title, receipt, self._blocks, lay_out, total or None)
+        if self._spills:
+            storage.remove(self._spills)
         while self._rounds:
             write_tally({}, self._rounds.pop())
         return tally
@@ -181,10 +183,6 @@ def SaveCombined(named: beam.PCollection, combine: Callable[[Iterable[Any]], Any
     return (
         named
         | beam.Map(lambda pair: pair).with_output_types(tuple[str, Any])
-        | beam.CombinePerKey(combine)
+        | beam.CombinePerKey(CallableWrapperCombineFn(combine, buffer_size=1))
         | beam.MapTuple(lambda name, array: save_arrays(storage.join(folder, f"{name}.npz"), array=array))
     )
-
-
-def _add(arrays: Iterable[np.ndarray]) -> Any:
-    return sum(arrays)

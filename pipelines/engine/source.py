@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import pyarrow as pa
 
 from curation.document import Row
 from fodder_core import storage
-from pipelines.engine.columns import Changes
+from pipelines.engine.columns import Changes, forget
 from pipelines.engine.planning import ReadTask
 from pipelines.engine.stage import Batch, Stage
-from pipelines.engine.tally import Stopwatch, Tally
+from pipelines.engine.tally import Stopwatch, Tally, read_tally, write_tally
 
 _BLOCK_ROWS = 20_000
 _BYTES_A_ROW = 32 << 10
@@ -46,8 +47,13 @@ class Reading:
         return pa.unify_schemas([self.source.stored, *(stage.schema() for stage in self.stages)])
 
     def __call__(self, task: ReadTask) -> Tally:
-        """The tally has the `rows` and `size` of its `blocks`, by name."""
-        tally: Tally = {"blocks": {}}
+        """The tally has the `rows` and `size` of its `blocks`, by name.
+
+        A task that was cut short passes over the records of its finished blocks, as some files have no other way in.
+        """
+        checkpoint, counts = storage.join(self.folder, f"{task.name}.checkpoint.json"), Tally()
+        tally: Tally = read_tally(checkpoint) if storage.is_file(checkpoint) else {"blocks": {}}
+        unread = islice(self.source.read(task, counts), sum(each["rows"] for each in tally["blocks"].values()), None)
         watch = Stopwatch(tally)
         block, size = Changes(self.schema, whole=True), 0
 
@@ -56,7 +62,7 @@ class Reading:
             block.write(storage.join(self.folder, f"{name}.arrow"), {})
             tally["blocks"][name] = {"rows": len(block), "size": size}
 
-        for rows in cut_batches(self.source.read(task, tally), self.source.batch_rows):
+        for rows in cut_batches(unread, self.source.batch_rows):
             apply_stage(self.source, Batch(rows), watch)
             for stage in () if task.earlier else self.stages:
                 apply_stage(stage, Batch(rows, tally=tally), watch)
@@ -65,12 +71,13 @@ class Reading:
             size += sum(row.size() for row in rows)
             if size >= task.block_bytes or len(block) >= _BLOCK_ROWS:
                 write()
+                write_tally(tally, checkpoint)
                 block, size = Changes(self.schema, whole=True), 0
             watch.charge("write")
         if len(block):
             write()
         watch.charge("write")
-        return tally
+        return tally | counts
 
 
 def cut_batches(rows: Iterable[Row], length: int) -> Iterator[list[Row]]:
@@ -103,9 +110,3 @@ def apply_stage(stage: Stage, batch: Batch, watch: Stopwatch) -> None:
         if row.drop and not row.stage:
             row.stage = stage.group
     watch.charge(stage.name)
-
-
-def forget(rows: Sequence[Row], columns: Sequence[str]) -> None:
-    for row in rows:
-        for name in columns:
-            setattr(row, name, None)

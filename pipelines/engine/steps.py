@@ -11,8 +11,8 @@ from fodder_core import storage
 from fodder_core.errors import FodderError
 from pipelines import progress
 from pipelines.engine.assets import place
-from pipelines.engine.columns import VERDICT, Changes, read_columns, to_rows
-from pipelines.engine.source import Reading, Source, apply_stage, cut_batches, forget, reaching
+from pipelines.engine.columns import VERDICT, Changes, forget, read_columns, to_rows
+from pipelines.engine.source import Reading, Source, apply_stage, cut_batches, reaching
 from pipelines.engine.stage import Batch, Block, CorpusStage, Stage
 from pipelines.engine.tally import Stopwatch, Tally, merge_tallies, read_tally, write_tally
 from pipelines.engine.workspace import Workspace
@@ -61,7 +61,7 @@ class Steps:
     """A step's folder is named by the step before it, and by its stage's settings, models and code."""
 
     def __init__(self, workspace: Workspace, reading: Reading, stages: Sequence[Stage], blocks: Sequence[Block]):
-        self.source = reading.source
+        self.source, self.spills = reading.source, workspace.spills
         self.schema = reading.schema
         for copy, original in self.source.originals.items():
             self.schema = self.schema.append(self.schema.field(original).with_name(copy))
@@ -69,7 +69,7 @@ class Steps:
         for stage in stages[1 + len(reading.stages) :]:
             self.schema = pa.unify_schemas([self.schema, stage.schema()])
             reads = tuple(self.schema.names if stage.reads is None else stage.reads)
-            if missing := {*reads, *stage.writes} - {*self.schema.names, *VERDICT}:
+            if missing := {*reads, *stage.writes} - {"id", *self.schema.names, *VERDICT}:
                 raise FodderError(
                     f'The stage {stage.name} needs the column "{min(missing)}", which none before it adds.'
                 )
@@ -105,7 +105,7 @@ class Steps:
         if len(fused) < len(runs):
             runs[0].apply(rows, 0)
         start = 0
-        for batch in cut_batches(rows, min((run.step.stage.batch_rows for run in fused), default=len(rows))):
+        for batch in cut_batches(rows, min(run.step.stage.batch_rows for run in fused)) if fused else [rows]:
             for run in fused:
                 run.apply(batch, start)
             forget(batch, self.source.unstored)
@@ -126,7 +126,6 @@ class Steps:
             return work(batch)
         batch.rows = self.advance(block, number, columns)[0]
         watch = Stopwatch(batch.tally)
-        forget(batch.rows, self.source.unstored)
         result = work(reaching(step.stage, batch))
         watch.charge(step.stage.name)
         write_tally(batch.tally, step.file(block, "json"))

@@ -23,6 +23,8 @@ class Workspace:
 
     def __init__(self, output: str, work: str) -> None:
         self.output, self.work = output, work
+        self.spills = storage.join(work, "spills")
+        """Holds the local runner's shuffles while their job runs."""
         self._list = storage.join(work, "steps.json")
         self._known = set(json.loads(storage.read_bytes(self._list))) if storage.exists(self._list) else set()
         self._used: set[str] = set()
@@ -89,10 +91,15 @@ def open_workspace(output: str, command: str, work: str | os.PathLike[str] | Non
             if is_new[option]:
                 marker = {"format_version": _FORMAT_VERSION, "command": owner}
                 storage.write_bytes(storage.join(folder, _MARKER), json.dumps(marker).encode())
+        workspace = Workspace(output, work)
         try:
-            yield Workspace(output, work)
+            storage.remove(workspace.spills)  # A killed run has left them.
+            yield workspace
         except OSError as error:  # Such as a full disk. The runners say the same of their workers' faults.
             raise FodderError(f"The run stopped: {error}. Once that is mended, the same command resumes it.") from error
+        finally:
+            with suppress(FodderError, OSError):
+                storage.remove(workspace.spills)
 
 
 @contextmanager

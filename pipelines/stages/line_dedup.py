@@ -12,8 +12,6 @@ from pipelines.engine.tally import Tally
 if TYPE_CHECKING:
     from pipelines.engine.flow import Flow
 
-_BYTES_A_LINE, _LINES_A_DOCUMENT = 80, 30
-
 
 class LineDedup(CorpusStage):
     """Removes the lines that many documents share. An earlier output's documents count, and stay as they are."""
@@ -25,11 +23,12 @@ class LineDedup(CorpusStage):
     key_type, title = lines.LINE_COUNT, "Count lines and words"
 
     def exchange(self, flow: "Flow") -> None:
-        self._documents = flow.total("Join clusters", _count_languages, ["language"])
+        counts = flow.total("Join clusters", _count, ["language", "line_kinds", "line_keys"])
+        self._documents, self._lines = counts.get("documents", {}), counts.get("lines", 0)
         super().exchange(flow)
 
     def count_keys(self, flow: "Flow") -> float:
-        return max(flow.size / _BYTES_A_LINE, flow.rows * _LINES_A_DOCUMENT)
+        return self._lines
 
     def keys(self, batch: Batch) -> np.ndarray:
         keys = []
@@ -55,8 +54,12 @@ class LineDedup(CorpusStage):
         return lines.in_bucket(hashes, text_hash, self._documents[document.language or ""], self.settings)
 
 
-def _count_languages(batch: Batch) -> Tally:
-    return dict(Counter(document.language for document in batch.rows if document.language))
+def _count(batch: Batch) -> Tally:
+    documents = dict(Counter(document.language for document in batch.rows if document.language))
+    return {
+        "documents": documents,
+        "lines": sum(len(each.line_kinds) or len(each.line_keys or b"") // 8 for each in batch.rows),
+    }
 
 
 def _hash(document: Document) -> np.ndarray:

@@ -66,9 +66,9 @@ def tokenize(
         with open_runner(execution, effort, watcher) as runner:
             # Whatever is wrong with the input shows here, before anything is written outside the work folder.
             step = workspace.step("survey", code_hash(Surveyor.__module__), language_model)
-            surveyor = Surveyor(step, reader)
+            surveyor, spills = Surveyor(step, reader), workspace.spills if runner.is_local else ""
             tasks = [dataclasses.replace(task, name=reader.key(task)) for task in tasks]
-            surveys = _run_pass(runner, "Survey", tasks, superseded, surveyor, step, step, SurveyResult)
+            surveys = _run_pass(runner, "Survey", tasks, superseded, surveyor, step, step, spills, SurveyResult)
             left_out, warnings = account(surveys, settings.input)
             if earlier:
                 refuse_losses(lost_documents(earlier, origins, count_documents(surveys)), str(output))
@@ -77,7 +77,7 @@ def tokenize(
             code = code_hash(Writer.__module__)
             step = workspace.step("tokenize", code, tokenizer.sha256, tokenizer.eos_token, language_model)
             writer = Writer(folder, tokenizer.save(storage.join(step, "tokenizer")), reader)
-            written = _run_pass(runner, "Tokenize", tasks, superseded, writer, step, folder, Written)
+            written = _run_pass(runner, "Tokenize", tasks, superseded, writer, step, folder, spills, Written)
         files = [_located(file, folder) for each in written for file in each.files]
         warnings += describe_changes(written)
         inventory = build_inventory(keep_tokenizer(tokenizer, folder), files, left_out, warnings)
@@ -97,6 +97,7 @@ def _run_pass(
     work: Callable[..., Tally],
     step: str,
     home: str,
+    spills: str,
     kind: type[Result],
 ) -> list[Result]:
     """Each task's result. `home` is where its files are."""
@@ -104,7 +105,9 @@ def _run_pass(
     from pipelines.tokenize.superseded import WithSuperseded
 
     documents = sum(task.documents for task in tasks)
-    tally = run_each(runner, title, step, tasks, work, lambda do: WithSuperseded(do, superseded, documents, step), home)
+    tally = run_each(
+        runner, title, step, tasks, work, lambda do: WithSuperseded(do, superseded, documents, step, spills), home
+    )
     return [kind.model_validate_json(tally["results"][task.name][0]) for task in tasks]
 
 

@@ -11,7 +11,7 @@ import xxhash
 
 from fodder_core import storage
 from fodder_core.manifest import Shard
-from pipelines.engine.exchange import Deliver, GroupRows, partitions_for
+from pipelines.engine.exchange import Deliver, GroupRows
 from pipelines.engine.tasks import Spread
 from pipelines.tokenize.inputs import Superseded, Task
 from pipelines.tokenize.texts import damaged_shard
@@ -23,7 +23,12 @@ _LISTED = 2**32 - 1
 
 @beam.ptransform_fn
 def WithSuperseded(
-    tasks: beam.PCollection, work: Callable[..., Any], superseded: list[Superseded], documents: float, folder: str
+    tasks: beam.PCollection,
+    work: Callable[..., Any],
+    superseded: list[Superseded],
+    documents: float,
+    folder: str,
+    spills: str,
 ) -> beam.PCollection:
     """Calls `work` with each task and its superseded rows. Those grow with the corpus, so a shuffle finds them."""
     if not superseded:
@@ -33,10 +38,10 @@ def WithSuperseded(
     replaced = (
         (tasks | beam.FlatMap(_document_ids), lists | beam.Map(_listed_ids))
         | beam.Flatten()
-        | GroupRows(_ID, partitions_for(rows, _ID))
+        | GroupRows(_ID, rows, spills)
         | beam.Map(_find_replaced)
     )
-    return (tasks, replaced) | Deliver(_ID, lambda task, ids: work(task, set(ids["row"].tolist())))
+    return (tasks, replaced) | Deliver(_ID, lambda task, ids: work(task, set(ids["row"].tolist())), spills)
 
 
 def _document_ids(task: Task) -> Iterator[np.ndarray]:

@@ -38,3 +38,9 @@ def test_the_tracking_parameters_can_be_set():
 @given(st.text(), st.sampled_from(["", "http://", "http://[", "https://a:"]))
 def test_any_text_is_taken(text, prefix):
     assert normalize_url(prefix + text, SETTINGS) == normalize_url(f" {prefix}{text}\n", SETTINGS)
+
+
+@given(st.text("aZ0.-_", min_size=1, max_size=5), st.text("aZ0./~_-%é", max_size=8))
+def test_an_address_that_is_not_parsed_equals_one_that_is(host, path):
+    url = f"https://{host}.org/{path}"
+    assert normalize_url(url, UrlDedupSettings()) == normalize_url(f"{url}#top", UrlDedupSettings())

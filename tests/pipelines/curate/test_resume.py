@@ -1,4 +1,6 @@
 import errno
+import gzip
+import json
 import os
 import signal
 import subprocess
@@ -75,6 +77,7 @@ def test_a_run_resumes_after_a_full_disk_at_any_step(tmp_path, monkeypatch, craw
     publish = storage.publish
     for place in (
         "-000001.arrow",
+        "/spills/",
         "/exact_dedup-",
         "graph-0.npz",
         "/line_dedup-",
@@ -95,8 +98,30 @@ def test_a_run_resumes_after_a_full_disk_at_any_step(tmp_path, monkeypatch, craw
             patch.setattr(storage.files, "publish", full)  # As `write_bytes` finds it.
             run(files, tmp_path)
         assert not (tmp_path / "manifest.json").exists()
+        assert not Path(f"{tmp_path}.work/spills").exists()
     run(files, tmp_path)
     assert checksums(tmp_path) == expected
+
+
+def test_a_run_resumes_inside_a_file_that_cannot_be_split(tmp_path, monkeypatch):
+    texts = [article(number) for number in range(500)]
+    file = tmp_path / "crawl.jsonl.gz"
+    file.write_bytes(gzip.compress("\n".join(json.dumps({"text": text}) for text in texts).encode()))
+    identified, identify = [], LanguageIdentifier.identify
+
+    def fail_once(self, text, *more):
+        identified.append(text)
+        if len(identified) == 450:
+            raise FodderError("The model broke.")
+        return identify(self, text, *more)
+
+    monkeypatch.setattr(LanguageIdentifier, "identify", fail_once)
+    with pytest.raises(FodderError, match="The model broke"):
+        run([file], tmp_path / "out")
+    manifest = run([file], tmp_path / "out")
+    assert 50 < len(identified) - 450 < 250  # A block has about 160.
+    assert manifest.counts.records == 500
+    assert [row["text"] for row in rows_of(tmp_path / "out")] == texts
 
 
 @pytest.mark.parametrize("victim", ["driver", "worker", "parent of the workers", "interrupt"])

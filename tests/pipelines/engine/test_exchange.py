@@ -1,0 +1,49 @@
+from collections import Counter
+
+import apache_beam as beam
+import numpy as np
+import pytest
+from apache_beam.runners.portability.fn_api_runner.execution import GroupingBuffer
+
+from curation.dedup.groups import make_rows
+from pipelines.engine import KEY, exchange
+from pipelines.engine.exchange import Deliver, GroupRows
+from pipelines.engine.stage import Block
+from pipelines.runners import Execution, open_runner
+
+BLOCKS, ROWS = 40, 5000
+
+
+def ask(block):
+    keys = np.random.default_rng(block.index).integers(0, 150_000, block.rows)
+    return make_rows(KEY, block.rows, key=keys, block=block.index, row=np.arange(block.rows))
+
+
+def repeated(keys):
+    _, group, counts = np.unique(keys["key"], return_inverse=True, return_counts=True)
+    return keys[counts[group] > 1]
+
+
+@pytest.mark.parametrize("is_spilled", [True, False])
+def test_answers_equal_brute_force_and_spilled_keys_stay_out_of_the_driver(tmp_path, monkeypatch, is_spilled):
+    blocks = [Block(index, "", ROWS if index else 0, 0) for index in range(BLOCKS)]
+    spills, held, append = str(tmp_path / "spills") * is_spilled, [], GroupingBuffer.append
+    monkeypatch.setattr(GroupingBuffer, "append", lambda self, data: held.append(len(data)) or append(self, data))
+    monkeypatch.setattr(exchange, "_BUFFER_BYTES", 10 * ROWS * KEY.itemsize)
+    monkeypatch.setattr(exchange, "_SPILLED_PARTITION_BYTES", 10_000)  # More partitions than a byte can number.
+    monkeypatch.setattr(exchange, "_BLOCK_GROUPS", 16)
+
+    def build(pipeline):
+        tasks = pipeline | beam.Create(blocks, reshuffle=False)
+        answers = tasks | beam.Map(ask) | GroupRows(KEY, BLOCKS * ROWS, spills) | beam.Map(repeated)
+        (tasks, answers) | Deliver(KEY, lambda block, rows: np.save(tmp_path / str(block.index), rows["row"]), spills)
+
+    with open_runner(Execution(workers=1)) as runner:
+        runner.run("Shuffle", build)
+
+    counts = Counter(key for block in blocks for key in ask(block)["key"].tolist())
+    for block in blocks:
+        expected = [row for key, _, row in ask(block).tolist() if counts[key] > 1]
+        assert sorted(np.load(tmp_path / f"{block.index}.npy").tolist()) == expected
+    assert (sum(held) < BLOCKS * ROWS * KEY.itemsize / 50) == is_spilled
+    assert len(list(tmp_path.glob("spills/*"))) == (7 if is_spilled else 0)
