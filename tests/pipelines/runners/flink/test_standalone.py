@@ -86,6 +86,6 @@ def test_a_task_manager_killed_in_mid_job_leaves_the_corpus_the_same(local, clus
 
     assert checksums(tmp_path) == local.shards
     assert cluster.ask("overview")["taskmanagers"] == 1
-    first, *_, last = sorted(jobs_named(cluster, "fodder-filter-and-score"), key=lambda job: job["start-time"])
+    first, *_, last = sorted(jobs_named(cluster, "fodder-filter-and-rank"), key=lambda job: job["start-time"])
     assert (first["state"], last["state"]) == ("FAILED", "FINISHED")
     assert {vertex["parallelism"] for vertex in cluster.ask(f"jobs/{first['jid']}")["vertices"]} >= {2}
