@@ -1,6 +1,6 @@
 """Does dedup scale? Curates generated documents with planted duplicates of every kind, at two sizes or more.
 
-    python benchmarks/scale.py [--documents 100000 1000000] [--workers 2]
+    python benchmarks/scale.py [--documents 1000000 5000000] [--workers 2] [--folder DIR]
 
 In every hundred documents there are a recrawl, an exact copy and a near copy of three others, and five copies of one
 document that is the same throughout. One line is on every page, and one site has nine pages in ten.
@@ -42,11 +42,13 @@ def generate(documents: int) -> Iterator[dict[str, str]]:
         site = "big" if number % 10 else f"site{number % 9973}"
         return {"url": f"https://{site}.example/{number}", "date": f"{year}-01-01", "text": body}
 
-    everywhere = text()
-    originals = [row(number, text()) for number in range(documents * 92 // 100)]
-    yield from originals
+    everywhere, models = text(), []
+    for number in range(documents * 92 // 100):
+        yield (original := row(number, text()))
+        if number % 92 in (1, 2):
+            models.append(original)
     for hundred in range(documents // 100):
-        copied, edited = originals[hundred * 92 + 1 : hundred * 92 + 3]
+        copied, edited = models[hundred * 2 : hundred * 2 + 2]
         number = documents + hundred * 10
         yield row(hundred * 92, text(), 2020)
         yield row(number, copied["text"], 2020)
@@ -72,6 +74,9 @@ def curate(crawl: Path, output: Path, workers: int) -> dict[str, float]:
         sys.exit("The run failed.")
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    # The samples can miss a short peak, and the kernel's record can't. It covers the smaller runs before this one too.
+    peaks["any process"] = after.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peaks["work folder"] = sum(file.stat().st_size for file in Path(f"{output}.work").rglob("*"))
     return {"CPU s": cpu, "wall s": time.monotonic() - started} | {f"{who} MB": rss / 1e6 for who, rss in peaks.items()}
 
 
@@ -91,15 +96,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--documents", type=int, nargs="+", default=[100_000, 1_000_000])
     parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--folder", help="where to put the files: 2 GB for each million documents")
     arguments = parser.parse_args()
     print(f"{platform.machine()}, {os.cpu_count()} cores, {arguments.workers} workers")
-    for documents in arguments.documents:
-        with tempfile.TemporaryDirectory() as folder:
+    seconds = []
+    for documents in sorted(arguments.documents):
+        with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
             crawl, output = Path(folder, "crawl.jsonl"), Path(folder, "out")
             with crawl.open("w") as file:
                 file.writelines(json.dumps(row) + "\n" for row in generate(documents))
             figures = curate(crawl, output, arguments.workers)
             print(f"{documents:,} documents: " + ", ".join(f"{value:,.0f} {name}" for name, value in figures.items()))
+            seconds.append(figures["CPU s"])
+            print(f"  CPU time against the first run: {seconds[-1] / seconds[0]:.2f}")
             report_findings(output, documents)
             stages = json.loads((output / "summary.json").read_text())["cpu"]
             print("  CPU s by stage: " + ", ".join(f"{stage} {seconds:.0f}" for stage, seconds in stages.items()))

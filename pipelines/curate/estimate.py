@@ -1,6 +1,7 @@
 """`--estimate`: the real pipeline on a sample, scaled up by the input's size."""
 
 import tempfile
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -46,7 +47,12 @@ def estimate_run(
     splits = [split for split, _ in sample_splits(files, config.input, sample)]
     if not splits:
         raise FodderError("The input holds no record, so there is nothing to estimate.")
-    # A first, small run loads the models, which a real run pays for only once.
+    input_bytes = sum(file.size for file in files)
+    scale = input_bytes / max(1, sum(split.size for split in splits))
+    # A line that is frequent in the whole shows in the sample that much less often.
+    lines = config.line_dedup.model_copy(update={"max_count": max(1, round(config.line_dedup.max_count / scale))})
+    config, clock = config.model_copy(update={"line_dedup": lines}), [time.process_time()]
+    # A first, small run starts Beam and loads the models, which a real run pays for only once.
     for chosen in (splits[::_WARM_UP_SHARE], splits):
         stages = prepare_stages(config)
         with (
@@ -57,20 +63,20 @@ def estimate_run(
             reading = plan_reading(workspace, stages, runner.is_local)
             task = ReadTask("sample", sum(split.size for split in chosen), splits=chosen)
             blocks, counted = read_blocks(runner, reading, [task])
-            shards, summary = refine(runner, workspace, reading, stages, blocks, config, workspace.output)
+            shards, summary = refine(runner, workspace, reading, stages, blocks, counted, config, workspace.output)
             # Models and tables of word counts are as large for a sample as for a crawl. Only blocks' files grow.
             work = sum(
                 file.size for file in storage.list_files(workspace.work) if "/sample" in file.path[len(folder) :]
             )
+        clock.append(time.process_time())
     findings.check_usable(counted["inputs"])
-    read, input_bytes = merge_tallies(counted["inputs"].values()), sum(file.size for file in files)
-    scale = input_bytes / max(1, read["bytes_read"])
+    read = merge_tallies(counted["inputs"].values())
     kept, output = summary["funnel"].get(KEPT, {}), sum(shard.bytes for shard in shards)
     return Estimate(
         sampled=read["records"],
         input_bytes=input_bytes,
         records=round(scale * read["records"]),
-        cpu_hours=scale * sum([*counted["cpu"].values(), *summary["cpu"].values()]) / 3600,
+        cpu_hours=(clock[1] - clock[0] + scale * sum(summary["cpu"].values())) / 3600,
         shuffle_bytes=round(scale * summary.get("shuffle_bytes", 0)),
         work_bytes=round(scale * work),
         output_bytes=round(scale * output),

@@ -83,8 +83,7 @@ def curate(
             if finished:
                 findings.check_usable(counts)
             protect(counts)
-            shards, summary = refine(runner, workspace, reading, stages, blocks, config, staged)
-            summary["cpu"] = merge_tallies([read.get("cpu", {}), summary["cpu"]])
+            shards, summary = refine(runner, workspace, reading, stages, blocks, read, config, staged)
             manifest = describe_output(_list_inputs(files, counts), summary, shards)
             protect(counts, *["it keeps no document"] * (not manifest.counts.kept))
             manifest.limit, manifest.against = limit, [address_from(output, folder) for folder in folders]
@@ -122,6 +121,7 @@ def refine(
     reading: Reading,
     stages: Sequence[Stage],
     blocks: Sequence[Block],
+    read: Tally,
     config: CurateConfig,
     folder: str,
 ) -> tuple[list[Shard], Tally]:
@@ -129,13 +129,13 @@ def refine(
     from pipelines.engine.flow import Flow
     from pipelines.engine.run import write_output
 
-    steps = Steps(workspace, reading, stages, blocks)
+    steps = Steps(workspace, reading, stages, blocks, runner.is_local)
     summary = Flow(runner, steps, blocks).run()
     outputs = Outputs(pa.unify_schemas([stage.schema(stage.columns) for stage in stages]), config.output)
     shards, written = write_output(runner, steps, blocks, outputs, folder, config.output.shard_bytes)
     shards += list(outputs.write_missing(shards, folder))
     # The stages' reports hold lists that are no rankings, so only the times are merged.
-    summary |= written | merge_tallies({"cpu": each.get("cpu", {})} for each in (summary, written))
+    summary |= written | merge_tallies({"cpu": each.get("cpu", {})} for each in (read, summary, written))
     return sorted(shards, key=lambda shard: shard.path), summary
 
 

@@ -4,6 +4,7 @@ A cluster shuffles the rows itself. Beam's local runner would hold them all in t
 files in the folder `spills`, and Beam shuffles only the names of the files.
 """
 
+import functools
 import math
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -15,6 +16,7 @@ from apache_beam.transforms.window import GlobalWindows
 
 from curation.hashing import scramble
 from fodder_core import storage
+from pipelines.engine.stage import load_arrays, save_arrays
 
 # Deciding takes about five times a partition's size. A cluster would pay for more partitions with smaller elements.
 _PARTITION_BYTES, _SPILLED_PARTITION_BYTES = 128 << 20, 16 << 20
@@ -57,6 +59,42 @@ def Deliver(inputs: Any, dtype: np.dtype, apply: Callable[[Any, np.ndarray], Any
     scatter = _Scatter(lambda rows: rows["block"], _BLOCK_GROUPS, spills)
     answers |= beam.ParDo(scatter).with_output_types(tuple[bytes, Any])
     return (blocks, answers) | beam.Flatten() | beam.GroupByKey() | beam.FlatMapTuple(deliver)
+
+
+@beam.ptransform_fn
+def SaveCombined(named: beam.PCollection, combine: Callable[..., Any], folder: str, spills: str) -> beam.PCollection:
+    """Combines the arrays of each name, two at a time, and saves the result as `NAME.npz`."""
+    return (
+        named
+        | beam.Map(lambda pair: pair).with_output_types(tuple[str, Any])
+        | beam.CombinePerKey(_Fold(combine, spills))
+        | beam.MapTuple(lambda name, array: save_arrays(storage.join(folder, f"{name}.npz"), array=array))
+    )
+
+
+class _Fold(beam.CombineFn):
+    """An accumulator is None, an array or, on its way through the shuffle, the address of a spilled one."""
+
+    def __init__(self, combine: Callable[..., Any], spills: str) -> None:
+        self._combine, self._spills = combine, spills
+
+    def create_accumulator(self) -> None:
+        return None
+
+    def add_input(self, total: Any, array: Any) -> Any:
+        return self.merge_accumulators([total, array])
+
+    def merge_accumulators(self, totals: Iterable[Any]) -> Any:
+        return functools.reduce(self._combine, (self.extract_output(each) for each in totals if each is not None))
+
+    def compact(self, total: Any) -> Any:
+        if not self._spills or not isinstance(total, np.ndarray):
+            return total
+        save_arrays(address := storage.join(self._spills, uuid.uuid4().hex), array=total)
+        return address
+
+    def extract_output(self, total: Any) -> Any:
+        return load_arrays(total)["array"] if isinstance(total, str) else total
 
 
 class _Scatter(beam.DoFn):

@@ -1,17 +1,16 @@
 """Lays the steps out as Beam jobs. Elements are blocks and arrays of keys, never rows."""
 
 import functools
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import apache_beam as beam
 import numpy as np
-from apache_beam.transforms.core import CallableWrapperCombineFn
 
 from fodder_core import storage
 from pipelines.engine.cache_keys import fingerprint
-from pipelines.engine.exchange import Deliver, GroupRows
-from pipelines.engine.stage import KEY, Batch, Block, CorpusStage, save_arrays
+from pipelines.engine.exchange import Deliver, GroupRows, SaveCombined
+from pipelines.engine.stage import KEY, Batch, Block, CorpusStage
 from pipelines.engine.steps import Steps
 from pipelines.engine.tally import Tally, add, write_tally
 from pipelines.engine.tasks import run_once
@@ -27,7 +26,7 @@ class Flow:
     """
 
     def __init__(self, runner: Runner, steps: Steps, blocks: Sequence[Block]) -> None:
-        self._runner, self._steps, self._spills = runner, steps, steps.spills if runner.is_local else ""
+        self._runner, self._steps, self._spills = runner, steps, steps.spills
         self._blocks = sorted(blocks, key=lambda block: -block.size)
         self.rows = sum(block.rows for block in blocks)
         self._job: list[tuple[str, Callable[[Blocks], Blocks]]] = []
@@ -109,8 +108,8 @@ class Flow:
         counting, folder = self._on_block(count, self._columns(), {}), self._steps.steps[self._number].folder
 
         def lay_out(blocks: Blocks) -> Blocks:
-            saved = blocks | beam.FlatMap(lambda block: counting(block).items()) | SaveCombined(sum, folder)
-            nothing = saved | beam.Map(lambda _: np.zeros(0, KEY))
+            counts = blocks | beam.FlatMap(lambda block: counting(block).items())
+            nothing = counts | SaveCombined(np.add, folder, self._spills) | beam.Map(lambda _: np.zeros(0, KEY))
             return (blocks, nothing) | "Wait" >> Deliver(KEY, lambda block, _: block, "")
 
         self._job.append((self._stage_name(), lay_out))
@@ -175,14 +174,3 @@ class Flow:
 
     def _stage_name(self) -> str:
         return self._steps.steps[self._number].stage.name
-
-
-@beam.ptransform_fn
-def SaveCombined(named: beam.PCollection, combine: Callable[[Iterable[Any]], Any], folder: str) -> beam.PCollection:
-    """Combines the arrays of each name, and saves the result as `NAME.npz`."""
-    return (
-        named
-        | beam.Map(lambda pair: pair).with_output_types(tuple[str, Any])
-        | beam.CombinePerKey(CallableWrapperCombineFn(combine, buffer_size=1))
-        | beam.MapTuple(lambda name, array: save_arrays(storage.join(folder, f"{name}.npz"), array=array))
-    )

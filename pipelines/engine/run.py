@@ -12,7 +12,7 @@ import pyarrow as pa
 from fodder_core import storage
 from fodder_core.manifest import Shard
 from pipelines import progress
-from pipelines.engine.flow import SaveCombined
+from pipelines.engine.exchange import SaveCombined
 from pipelines.engine.planning import ReadTask, pack
 from pipelines.engine.shards import ShardWriter, shard_stem
 from pipelines.engine.source import Reading
@@ -71,7 +71,7 @@ def write_output(
                         writers[stem].write(rows)
                 for number, step in enumerate(steps.steps):
                     for name, members in step.stage.collect(table).items():
-                        sets[f"{number}-{name}"] = _union([members, sets.get(f"{number}-{name}", members)])
+                        sets[f"{number}-{name}"] = np.union1d(members, sets.get(f"{number}-{name}", members[:0]))
                 progress.advance(block.rows)
         watch.charge("write")
         shards = {shard.path: [shard.model_dump_json()] for writer in writers.values() for shard in writer.shards}
@@ -79,21 +79,15 @@ def write_output(
 
     def lay_out(tasks: beam.PCollection) -> beam.PCollection:
         written = tasks | "Write" >> beam.Map(write)
-        written | beam.FlatMap(lambda result: result[1]) | SaveCombined(_union, scratch)
+        written | beam.FlatMap(lambda result: result[1]) | SaveCombined(np.union1d, scratch, steps.spills)
         return written | beam.Keys()
 
     rows = sum(block.rows for block in sizes)
     tally = run_once(runner, "Write shards", storage.join(scratch, "job.json"), parts, lay_out, rows)
-    shards, names = (
-        [Shard.model_validate_json(each) for [each] in tally.pop("shards", {}).values()],
-        tally.pop("sets", {}),
-    )
+    shards = [Shard.model_validate_json(each) for [each] in tally.pop("shards", {}).values()]
+    names = tally.pop("sets", {})
     for number, step in enumerate(steps.steps):
         own = {name.partition("-")[2]: name for name in names if name.startswith(f"{number}-")}
         sets = {key: load_arrays(storage.join(scratch, f"{name}.npz"))["array"] for key, name in own.items()}
         tally |= step.stage.report(sets, folder)
     return shards, tally
-
-
-def _union(sets: Any) -> np.ndarray:
-    return np.unique(np.concatenate([members for members in sets if len(members)] or [np.zeros(0, np.int64)]))

@@ -14,7 +14,8 @@ import pyarrow.parquet as pq
 from fodder_core import storage
 from fodder_core.manifest import Shard
 
-_ROW_GROUP_BYTES = 32 << 20
+# A task fills a dozen shards at once, and holds a row group of each.
+_ROW_GROUP_BYTES = 8 << 20
 _FOOTER_BYTES_A_COLUMN = 200
 
 

@@ -216,6 +216,8 @@ class CorpusStage(Stage):
     """Its field `key` picks the partition."""
     answer_type: np.dtype | None = None
     """Its field `block` says where an answer goes. By default it is `key_type`."""
+    keys_a_row: float = 1
+    """Roughly, to size the partitions."""
     title = ""
     """What the progress display calls its job."""
 
@@ -233,11 +235,9 @@ class CorpusStage(Stage):
 
     def exchange(self, flow: "Flow") -> None:
         """One round. A stage that needs more lays them out here."""
-        flow.shuffle(self.keys, self.decide, _save_answers, self.key_type, self.answer_type, self.count_keys(flow))
-
-    def count_keys(self, flow: "Flow") -> float:
-        """Roughly, to size the partitions."""
-        return flow.rows
+        flow.shuffle(
+            self.keys, self.decide, _save_answers, self.key_type, self.answer_type, self.keys_a_row * flow.rows
+        )
 
     def apply_batch(self, batch: Batch) -> None:
         self.settle(batch, batch.load("answers")["answers"])

@@ -60,8 +60,10 @@ def plan_reading(workspace: Workspace, stages: Sequence[Stage], workers_are_loca
 class Steps:
     """A step's folder is named by the step before it, and by its stage's settings, models and code."""
 
-    def __init__(self, workspace: Workspace, reading: Reading, stages: Sequence[Stage], blocks: Sequence[Block]):
-        self.source, self.spills = reading.source, workspace.spills
+    def __init__(
+        self, workspace: Workspace, reading: Reading, stages: Sequence[Stage], blocks: Sequence[Block], is_local: bool
+    ):
+        self.source, self.spills = reading.source, workspace.spills if is_local else ""
         self.schema = reading.schema
         for copy, original in self.source.originals.items():
             self.schema = self.schema.append(self.schema.field(original).with_name(copy))

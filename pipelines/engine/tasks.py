@@ -1,4 +1,7 @@
-"""Beam transforms that hand out tasks and bring a small result back to the driver."""
+"""Hands out tasks, and brings a small result back to the driver.
+
+A receipt is the tally that a task or a job writes last. Work that has one is not done again.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -7,10 +10,10 @@ import apache_beam as beam
 from pydantic import TypeAdapter
 
 from fodder_core import storage
+from fodder_core.storage.store import in_parallel
 from pipelines import progress
 from pipelines.engine.cache_keys import fingerprint
-from pipelines.engine.receipts import once
-from pipelines.engine.tally import Tally, merge_tallies, write_tally
+from pipelines.engine.tally import Tally, merge_tallies, read_tally, write_tally
 from pipelines.runners import Runner
 
 
@@ -66,7 +69,7 @@ def run_once(
             | beam.Map(write_tally, receipt)
         )
 
-    return once(receipt, lambda: runner.run(title, build, total), home)
+    return _once(receipt, lambda: runner.run(title, build, total), home)
 
 
 def run_each(
@@ -87,8 +90,24 @@ def run_each(
         receipt = storage.join(folder, f"{task.name}.json")
         if storage.is_file(receipt):
             progress.advance(task.size)
-        return once(receipt, lambda: work(task, *more), home)
+        return _once(receipt, lambda: work(task, *more), home)
 
     receipt = storage.join(folder, f"job-{fingerprint([task.name for task in tasks])}.json")
     largest_first, size = sorted(tasks, key=lambda task: -task.size), sum(task.size for task in tasks)
     return run_once(runner, title, receipt, largest_first, lambda tasks: tasks | "Task" >> deal(do), size, home)
+
+
+def _once(receipt: str, work: Callable[[], Tally | None], home: str) -> Tally:
+    """Work that returns None writes the receipt itself.
+
+    A tally may list `files` below the folder `home`, each as `path: [size]`. If one is gone, the work is done again.
+    """
+
+    def is_there(path: str) -> bool:
+        return storage.is_file(file := storage.join(home, path)) and [storage.stat(file).size] == tally["files"][path]
+
+    if storage.is_file(receipt) and all(in_parallel(is_there, list((tally := read_tally(receipt)).get("files", ())))):
+        return tally
+    if (result := work()) is not None:
+        write_tally(result, receipt)
+    return read_tally(receipt)

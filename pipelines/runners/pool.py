@@ -26,6 +26,9 @@ _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
     "TOKENIZERS_PARALLELISM": "false",
+    # Memory that one step has freed must serve the next, though Beam runs it on another thread, or Arrow asks for it.
+    "MALLOC_ARENA_MAX": "1",
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
     "no_grpc_proxy": "127.0.0.1,localhost",
 }
 

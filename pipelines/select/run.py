@@ -14,7 +14,6 @@ from pipelines.curate.summary import Summarize, write_summary
 from pipelines.engine import Stage
 from pipelines.engine.publishing import publish, remove_stale, staging
 from pipelines.engine.steps import plan_reading, resolve_stages
-from pipelines.engine.tally import merge_tallies
 from pipelines.engine.workspace import cleaning_up, open_workspace, work_folder
 from pipelines.progress import Watcher
 from pipelines.runners import Execution, check_execution, open_runner
@@ -69,8 +68,7 @@ def select(
             reading = plan_reading(workspace, stages, runner.is_local)
             parts = list(plan_parts(folders, with_lists=any(isinstance(stage, Superseded) for stage in stages)))
             blocks, read = read_blocks(runner, reading, parts, "Read")
-            shards, summary = refine(runner, workspace, reading, stages, blocks, config, staged)
-            summary["cpu"] = merge_tallies([read.get("cpu", {}), summary["cpu"]])
+            shards, summary = refine(runner, workspace, reading, stages, blocks, read, config, staged)
             manifest = describe_output(listed, summary, [*shards, *copy_lists(folders, staged)])
             if not manifest.counts.kept:
                 if finished:

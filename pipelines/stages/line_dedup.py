@@ -24,11 +24,8 @@ class LineDedup(CorpusStage):
 
     def exchange(self, flow: "Flow") -> None:
         counts = flow.total("Join clusters", _count, ["language", "line_kinds", "line_keys"])
-        self._documents, self._lines = counts.get("documents", {}), counts.get("lines", 0)
+        self._documents, self.keys_a_row = counts.get("documents", {}), counts.get("lines", 0) / max(1, flow.rows)
         super().exchange(flow)
-
-    def count_keys(self, flow: "Flow") -> float:
-        return self._lines
 
     def keys(self, batch: Batch) -> np.ndarray:
         keys = []

@@ -60,7 +60,6 @@ class Read(Source):
                     if records == task.limit:
                         break
             passed += split.size
-            add(counts, "bytes_read", amount=items.bytes_read)
             if records == task.limit:
                 break
         progress.advance(task.size - reported)

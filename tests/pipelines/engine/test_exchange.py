@@ -7,8 +7,8 @@ from apache_beam.runners.portability.fn_api_runner.execution import GroupingBuff
 
 from curation.dedup.groups import make_rows
 from pipelines.engine import KEY, exchange
-from pipelines.engine.exchange import Deliver, GroupRows
-from pipelines.engine.stage import Block
+from pipelines.engine.exchange import Deliver, GroupRows, SaveCombined
+from pipelines.engine.stage import Block, load_arrays
 from pipelines.runners import Execution, open_runner
 
 BLOCKS, ROWS = 40, 5000
@@ -37,6 +37,8 @@ def test_answers_equal_brute_force_and_spilled_keys_stay_out_of_the_driver(tmp_p
         tasks = pipeline | beam.Create(blocks, reshuffle=False)
         answers = tasks | beam.Map(ask) | GroupRows(KEY, BLOCKS * ROWS, spills) | beam.Map(repeated)
         (tasks, answers) | Deliver(KEY, lambda block, rows: np.save(tmp_path / str(block.index), rows["row"]), spills)
+        counts = tasks | beam.Map(lambda block: (f"sum{block.index % 2}", np.full(10_000, block.index)))
+        counts | SaveCombined(np.add, str(tmp_path), spills)
 
     with open_runner(Execution(workers=1)) as runner:
         runner.run("Shuffle", build)
@@ -45,5 +47,6 @@ def test_answers_equal_brute_force_and_spilled_keys_stay_out_of_the_driver(tmp_p
     for block in blocks:
         expected = [row for key, _, row in ask(block).tolist() if counts[key] > 1]
         assert sorted(np.load(tmp_path / f"{block.index}.npy").tolist()) == expected
+    assert load_arrays(f"{tmp_path}/sum1.npz")["array"].tolist() == [400] * 10_000
     assert (sum(held) < BLOCKS * ROWS * KEY.itemsize / 50) == is_spilled
-    assert len(list(tmp_path.glob("spills/*"))) == (7 if is_spilled else 0)
+    assert len(list(tmp_path.glob("spills/*"))) == (9 if is_spilled else 0)
