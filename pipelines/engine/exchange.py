@@ -29,17 +29,18 @@ Part = tuple[bytes, bytes]
 
 
 @beam.ptransform_fn
-def GroupRows(arrays: beam.PCollection, dtype: np.dtype, count: float | None, spills: str) -> beam.PCollection:
+def GroupRows(inputs: tuple, dtype: np.dtype, count: float | None, spills: str) -> beam.PCollection:
     """From arrays with a `key` field to one array for each partition, which has all the rows of its keys.
 
+    It takes a tuple of collections, as the local runner would flatten them in the driver.
     `count` is about the number of rows. With None they all meet in one partition.
     """
     size = _SPILLED_PARTITION_BYTES if spills else _PARTITION_BYTES
     partitions = 1 if count is None else max(_MIN_PARTITIONS, math.ceil(count * dtype.itemsize / size))
     scatter = _Scatter(lambda rows: scramble(rows["key"]), partitions, spills)
     return (
-        arrays
-        | beam.ParDo(scatter).with_output_types(Part)
+        [each | f"Scatter {at}" >> beam.ParDo(scatter).with_output_types(Part) for at, each in enumerate(inputs)]
+        | beam.Flatten()
         | beam.GroupByKey()
         | beam.MapTuple(lambda key, parts: _gather(key, parts, dtype, spills))
     )

@@ -88,12 +88,12 @@ class Flow:
             return block
 
         def lay_out(blocks: Blocks) -> Blocks:
-            keys = blocks | "Ask" >> beam.Map(asking)
+            keys = [blocks | "Ask" >> beam.Map(asking)]
             if gather:
-                gathered = blocks | "Gather" >> beam.Map(gathering) | "Join" >> GroupRows(gather[1], None, spills)
-                keys = (keys, gathered | beam.Map(gather[2])) | beam.Flatten()
+                gathered = (blocks | "Gather" >> beam.Map(gathering),) | "Join" >> GroupRows(gather[1], None, spills)
+                keys.append(gathered | beam.Map(gather[2]))
             answers = (
-                keys
+                tuple(keys)
                 | GroupRows(key_type, count, spills)
                 | "Decide" >> beam.Map(lambda keys: np.asarray(decide(keys), answer_type))
             )

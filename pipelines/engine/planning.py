@@ -16,7 +16,7 @@ K = TypeVar("K")
 
 BYTES_A_RECORD = 20_000
 """A page and its request in a Common Crawl archive, roughly."""
-LARGEST_BLOCK = 32 << 20
+LARGEST_BLOCK = 16 << 20
 
 # Enough tasks and blocks to share among a machine's cores, and few enough that a crawl isn't all overhead.
 _TASKS, _TASK_BYTES = 64, (256 << 10, 64 << 20)

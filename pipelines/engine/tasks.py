@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import apache_beam as beam
+from apache_beam.transforms.core import CallableWrapperCombineFn
 from pydantic import TypeAdapter
 
 from fodder_core import storage
@@ -25,7 +26,7 @@ class Spread(beam.PTransform):
 
     def __init__(self, tasks: Sequence[Any], path: str) -> None:
         super().__init__()
-        self._kind = type(tasks[0]) if tasks else dict
+        self._kind = type(tasks[0])
         self._path = path
         adapter = TypeAdapter(self._kind)
         storage.write_bytes(path, b"\n".join(adapter.dump_json(task) for task in tasks))
@@ -61,15 +62,13 @@ def run_once(
     """Run the job that turns tasks into tallies, and merge them, unless an earlier run left the receipt."""
 
     def build(pipeline: beam.Pipeline) -> None:
-        nothing = pipeline | beam.Impulse() | beam.Map(lambda impulse: {})
         (
-            (work(pipeline | Spread(tasks, f"{receipt}.tasks")), nothing)
-            | "Tallies" >> beam.Flatten()
-            | beam.CombineGlobally(merge_tallies).without_defaults()
+            work(pipeline | Spread(tasks, f"{receipt}.tasks"))
+            | beam.CombineGlobally(CallableWrapperCombineFn(merge_tallies, buffer_size=2)).without_defaults()
             | beam.Map(write_tally, receipt)
         )
 
-    return _once(receipt, lambda: runner.run(title, build, total), home)
+    return _once(receipt, lambda: runner.run(title, build, total) if tasks else {}, home)
 
 
 def run_each(

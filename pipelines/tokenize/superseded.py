@@ -37,7 +37,6 @@ def WithSuperseded(
     rows = documents + sum(listed.shard.rows for listed in superseded)
     replaced = (
         (tasks | beam.FlatMap(_document_ids), lists | beam.Map(_listed_ids))
-        | beam.Flatten()
         | GroupRows(_ID, rows, spills)
         | beam.Map(_find_replaced)
     )
