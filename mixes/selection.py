@@ -35,6 +35,11 @@ def grade(score: float | None) -> tuple[int | None, float | None]:
     return min(int(score), TOP_BAND), math.floor(score * _STEPS_A_BAND) / _STEPS_A_BAND
 
 
+def _is_unset(value: float | None) -> bool:
+    """A recipe that names no quantile is stored, and so hashed, as the first release did it."""
+    return value is None
+
+
 class Selection(Stored):
     """The documents that meet every condition. Names match in any letter case; an unknown value meets no bound."""
 
@@ -54,9 +59,9 @@ class Selection(Stored):
     """The lowest quality band. Band 3 holds the scores from 3 to just under 4."""
     max_quality: int | None = Field(default=None, ge=0, le=TOP_BAND)
     """The highest quality band."""
-    min_quantile: float | None = Field(default=None, ge=0, le=1)
+    min_quantile: float | None = Field(default=None, ge=0, le=1, exclude_if=_is_unset)
     """The lowest quantile of quality. 0.9 or 90% takes the best tenth of each data set, domain and language."""
-    max_quantile: float | None = Field(default=None, ge=0, le=1)
+    max_quantile: float | None = Field(default=None, ge=0, le=1, exclude_if=_is_unset)
     """The quantile of quality that the documents stay below."""
     min_year: int | None = None
     """The earliest crawl year."""

@@ -152,7 +152,7 @@ def test_a_row_stage_and_a_corpus_stage_show_in_the_funnel_explain_and_the_cache
     assert re.search(
         r"strike +passed +struck 0.*one_a_host +dropped +same_host", fodder("explain", out, "https://a/2").out, re.S
     )
-    assert re.search(r"strike +dropped +too_many: 3\n$", fodder("explain", out, "https://b/1").out)
+    assert re.search(r"strike +dropped +too_many: 3\n\n", fodder("explain", out, "https://b/1").out)
     (tmp_path / "away.py").rename(tmp_path / "mine.py")
 
     assert rerun()[1] == rerun(" [ad]", "--set", "line_dedup.max_count=9")[1] == []
