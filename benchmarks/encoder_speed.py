@@ -1,6 +1,6 @@
-"""Documents a second through the encoder: tokenizing, batching, DistilRoberta and four heads.
+"""Documents a second through the encoder, with tokenizing.
 
-The weights are random and the text is made up, so nothing is downloaded. Every document fills the encoder's window.
+The weights are random and the text is made up, so nothing is downloaded. Every document fills the encoder's windows.
 """
 
 import argparse
@@ -12,14 +12,10 @@ import time
 
 import torch
 import transformers
-from tokenizers import ByteLevelBPETokenizer
+from tokenizers import SentencePieceUnigramTokenizer
+from tokenizers.processors import RobertaProcessing
 
-from classifiers.encoder import load_transformer
-from classifiers.fitting.encoder_fit import new_encoder, save_adapter
-from classifiers.models import Model
-from tools.classifiers.encoders import RECIPES
-
-_HEAD_SIZES = {"quality": 2, "code": 2, "reasoning": 2, "topic": 23}
+from classifiers.embedding import Embedder
 
 
 def measure(device: str, documents: int) -> float:
@@ -27,10 +23,11 @@ def measure(device: str, documents: int) -> float:
     texts = _pages(documents)
     clock = time.process_time if device == "cpu" else time.perf_counter
     with tempfile.TemporaryDirectory() as folder:
-        encoder = load_transformer(_random_model(folder, texts[:200]), device)
-        encoder.predict(texts[: documents // 8 + 1])
+        _save_random_model(folder, texts[:50])
+        encoder = Embedder(folder, None if device == "cpu" else device)
+        encoder.embed(texts[: documents // 8 + 1])
         start = clock()
-        encoder.predict(texts)
+        encoder.embed(texts)
         return documents / (clock() - start)
 
 
@@ -40,26 +37,21 @@ def _pages(count: int) -> list[str]:
     return [" ".join(choose.choices(words, k=600)) for _ in range(count)]
 
 
-def _random_model(folder: str, texts: list[str]) -> Model:
-    tokenizer = ByteLevelBPETokenizer()
-    tokenizer.train_from_iterator(texts, special_tokens=["<s>", "<pad>"], show_progress=False)
-    tokenizer.save(f"{folder}/tokenizer.json")
-    transformers.PreTrainedTokenizerFast(tokenizer_file=f"{folder}/tokenizer.json", pad_token="<pad>").save_pretrained(
-        folder
-    )
+def _save_random_model(folder: str, texts: list[str]) -> None:
+    """In the shape of the real one, but for its vocabulary."""
+    tokenizer, special = SentencePieceUnigramTokenizer(), ["<s>", "<pad>", "</s>", "<unk>"]
+    tokenizer.train_from_iterator(texts, special_tokens=special, unk_token="<unk>", show_progress=False)
+    tokenizer.post_processor = RobertaProcessing(("</s>", 2), ("<s>", 0))
+    tokenizer.save(path := f"{folder}/tokenizer.json")
+    transformers.PreTrainedTokenizerFast(tokenizer_file=path, pad_token="<pad>").save_pretrained(folder)
     transformers.logging.disable_progress_bar()
-    config = transformers.RobertaConfig(num_hidden_layers=6, max_position_embeddings=514, type_vocab_size=1)
-    transformers.RobertaModel(config).save_pretrained(folder)
-    labels = {name: [str(index) for index in range(size)] for name, size in _HEAD_SIZES.items()}
-    adapter = f"{folder}/adapter/encoder.safetensors"
-    save_adapter(new_encoder(folder, labels, RECIPES["encoder"].plan, "cpu"), adapter, folder, None)
-    return Model("adapter", adapter, "", base=folder)
+    transformers.BertModel(transformers.BertConfig(hidden_size=384, intermediate_size=1536)).save_pretrained(folder)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--documents", type=int, default=32)
+    parser.add_argument("--documents", type=int, default=200)
     options = parser.parse_args()
     hardware = platform.machine() if options.device == "cpu" else torch.cuda.get_device_name(options.device)
     print(f"{measure(options.device, options.documents):,.1f} documents a second on {options.device} ({hardware})")

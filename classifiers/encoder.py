@@ -107,6 +107,24 @@ class Transformer:
             start += size
 
 
+class LayerMeans(Transformer):
+    """The lower layers of an encoder, in bfloat16 on a GPU."""
+
+    def __init__(self, folder: str, layers: Sequence[int], device: str) -> None:
+        encoder, tokenizer = load_base(folder, max(layers))
+        super().__init__(encoder if device == "cpu" else encoder.to(torch.bfloat16), tokenizer, {}, MAX_TOKENS, device)
+        self._layers = layers
+
+    @torch.inference_mode()
+    def mean_tokens(self, rows: Sequence[Sequence[int]]) -> np.ndarray:
+        """For each row of token ids, the mean token vector of each of the layers, joined."""
+        batches, means = list(self._batches(rows)), []
+        for ids, mask in (self.pad([rows[row] for row in batch]) for batch in batches):
+            states = self.network(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
+            means.append(torch.cat([mean_token(states[layer], mask) for layer in self._layers], 1))
+        return torch.cat(means).cpu().numpy()[np.argsort(np.concatenate(batches))]
+
+
 def mean_token(states: Tensor, mask: Tensor) -> Tensor:
     return (states * mask[..., None]).sum(1, dtype=torch.float32) / mask.sum(1, keepdim=True)
 

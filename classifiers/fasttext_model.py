@@ -1,8 +1,8 @@
-"""Running a fastText classifier, whether ours or anyone's."""
+"""Running a fastText classifier, whether from `fodder classifier train` or anyone's."""
 
 import re
 
-from classifiers.features import FORMAT_TOKEN, feature_line, language_token
+from classifiers.features import FORMAT_TOKEN, feature_line
 from classifiers.settings import LABEL_PREFIX
 from fodder_core.errors import FodderError
 
@@ -22,14 +22,10 @@ class FastTextModel:
             # fastText ends a label at a space, so training writes a no-break space for it.
             self._names = {label: name.replace("\u00a0", " ") for label, name in self._names.items()}
 
-    def knows(self, language: str) -> bool:
-        """Whether the model was trained on this language. Only those that Fodder trained can tell."""
-        return self._model.get_word_id(language_token(language)) >= 0
-
-    def predict(self, text: str, language: str, line: str | None = None) -> dict[str, float]:
-        """Each label's probability. `line` is the text's `feature_line`, if the caller has it already."""
+    def predict(self, text: str, language: str) -> dict[str, float]:
+        """Each label's probability."""
         if self._reads_features:
-            line = line or feature_line(text, language)
+            line = feature_line(text, language)
         else:
             line = " ".join(text[:_MAX_RAW_CHARS].encode(errors="replace").decode().splitlines())
         labels, shares = self._model.predict(line, k=-1)

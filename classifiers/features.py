@@ -1,4 +1,4 @@
-"""The line of tokens that our fastText models read in place of raw text.
+"""The line of tokens that the fastText models of `fodder classifier train` read in place of raw text.
 
 fastText averages its input, so raw text drowns a page's subject in its commonest words. This line gives each word
 roughly the logarithm of its count, adds the page's shape, and is padded so that the average divides by the square
@@ -50,10 +50,6 @@ def feature_line(text: str, language: str) -> str:
 
 def language_token(language: str) -> str:
     return f"_language_{language}"
-
-
-def is_word(token: str) -> bool:
-    return token[0].isalpha()
 
 
 def _sample(text: str) -> str:

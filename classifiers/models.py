@@ -16,8 +16,9 @@ from fodder_core.errors import FodderError
 from fodder_core.versioned import check_version
 
 WEIGHTS = Path(__file__).parent / "weights"
-FAST_MODELS = ("quality", "code", "reasoning", "topic", "wikipedia", "multilingual_quality")
-ENCODERS = ("encoder", "multilingual_encoder")
+FAST_MODEL, ENCODER_HEAD = WEIGHTS / "fast.npz", WEIGHTS / "encoder.npz"
+ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+ENCODER_REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 OWN_PREFIX = "own_"
 ADAPTER_FORMAT = 2
 
@@ -27,12 +28,12 @@ _MODEL_FILES = ("*.json", "*.safetensors", "*.txt", "*.model", "*.jinja")
 
 @dataclass(frozen=True)
 class Model:
-    kind: Literal["fasttext", "adapter", "transformer"]
+    kind: Literal["shipped", "fasttext", "adapter", "transformer"]
     path: str
     """A local file; for a transformer, a folder."""
     sha256: str
     base: str | None = None
-    """The local folder of the encoder that an adapter changes."""
+    """The local folder of the encoder that an adapter changes, or that our head reads."""
     label: str | None = None
     languages: tuple[str, ...] = ()
 
@@ -69,18 +70,29 @@ class Models:
 
 def resolve_models(settings: QualitySettings) -> Models:
     """Bring every model that `settings` call for to this machine."""
-    by_role = {role: resolve_model(OwnModel(path=str(WEIGHTS / f"{role}.ftz"), languages=())) for role in FAST_MODELS}
-    for role in ENCODERS if settings.encoder else ():
+    from curation.safety import built_in_digest
+
+    # The word lists are among the fast model's inputs, and the encoder's revision fixes its files.
+    by_role = {"fast": _shipped(FAST_MODEL, built_in_digest())}
+    if settings.encoder:
         try:
-            by_role[role] = resolve_model(OwnModel(path=str(WEIGHTS / f"{role}.safetensors"), languages=()))
+            by_role["encoder"] = replace(_shipped(ENCODER_HEAD, ENCODER_REVISION), base=encoder_folder())
         except FodderError as error:
-            raise FodderError(f"{error} To run without the encoders, pass --config fast.") from error
+            raise FodderError(f"{error} To run without the encoder, pass --config fast.") from error
     for name, own in settings.models.items():
         by_role[OWN_PREFIX + name] = model = resolve_model(own)
         labels = _labels_of(model, name)
         # A trial score, so that a wrong label stops the run now and not when the first worker meets it.
         value_of(name, dict.fromkeys(labels, 0.0) if len(labels) > 1 else 0.0, model.label)
     return Models(by_role)
+
+
+def _shipped(path: Path, companion: str) -> Model:
+    return Model("shipped", str(path), hashlib.sha256(path.read_bytes() + companion.encode()).hexdigest())
+
+
+def encoder_folder() -> str:
+    return local_folder(ENCODER, ENCODER_REVISION)
 
 
 def resolve_model(source: OwnModel) -> Model:

@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 from classifiers.decisions import route
 from classifiers.models import resolve_models
 from classifiers.pages import page_of, plan_reading, read_records
-from classifiers.scores import Scores, apply_encoded
-from classifiers.settings import SCORE_NAMES, QualitySettings
-from classifiers.tiers import Encoders, FastTier
+from classifiers.scores import CLASS_NAMES, FIELDS, SCORE_NAMES, Scores, apply_encoded
+from classifiers.settings import QualitySettings
+from classifiers.tiers import Encoders, FastTier, Reading
 from curation.document import Drop, Record
 from curation.extraction import Extracted, ExtractSettings
 from curation.language import LanguageIdentifier, LanguageSettings, resolve_model
@@ -23,11 +23,11 @@ from fodder_core import storage
 from fodder_core.errors import FodderError
 
 _ROWS_AT_ONCE = 512
-_FIELDS = [
+_COLUMNS = [
     *((name, pa.string()) for name in ("source", "url", "language")),
     ("language_score", pa.float32()),
-    *((name, pa.string()) for name in ("domain", "topic")),
-    *((name, pa.float32()) for name in ("quality_score", "code_score", "reasoning_score")),
+    *((name, pa.string()) for name in ("domain", *CLASS_NAMES)),
+    *((column, pa.float32()) for name, column in FIELDS.items() if name not in CLASS_NAMES),
 ]
 
 
@@ -42,11 +42,12 @@ class Scorer:
     def score(self, pages: Sequence[Extracted]) -> list[tuple[str, float, Scores]]:
         """Each page's language, the probability of that language, and its scores."""
         identified = [self._identifier.identify(page.text, page.line_kinds) for page in pages]
-        encoded = self._encoders.score([page.text for page in pages], [language for language, _ in identified])
-        return [
-            (language, sureness, apply_encoded(self._fast.score(page.text, language, page.line_kinds), values))
-            for page, (language, sureness), values in zip(pages, identified, encoded, strict=True)
+        readings = [
+            Reading(page.text, language, page.line_kinds, page.evidence)
+            for page, (language, _) in zip(pages, identified, strict=True)
         ]
+        scored = zip(readings, identified, self._encoders.score(readings), strict=True)
+        return [(*language, apply_encoded(self._fast.score(page), values)) for page, language, values in scored]
 
 
 def write_scores(
@@ -67,7 +68,7 @@ def write_scores(
         raise FodderError(f"{output} is also an input, and would be overwritten. Choose another --output.")
     scorer = Scorer(language, quality)
     extras = [name for name in dict.fromkeys(["wikipedia", *quality.models]) if name not in SCORE_NAMES]
-    schema = pa.schema([*_FIELDS, *((f"{name}_score", pa.float32()) for name in extras), ("problem", pa.string())])
+    schema = pa.schema([*_COLUMNS, *((f"{name}_score", pa.float32()) for name in extras), ("problem", pa.string())])
     records = read_records(splits, reading)
     problems: Counter[str | None] = Counter()
     with storage.publish(output) as file, pq.ParquetWriter(file, schema, compression="zstd") as writer:
@@ -94,6 +95,6 @@ def _rows(
             continue
         row["language"], row["language_score"], scores = next(scored)
         row["domain"] = route(scores, row["language"], quality)
-        row |= {name: getattr(scores, name) for name in ("topic", "quality_score", "code_score", "reasoning_score")}
+        row |= {name: getattr(scores, name) for name in FIELDS.values()}
         row |= {f"{name}_score": value for name, value in scores.extra.items()}
     return rows

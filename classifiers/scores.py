@@ -9,21 +9,30 @@ from fodder_core.errors import FodderError
 Prediction = float | dict[str, float]
 """A regression's value, or the probability of each label."""
 Values = dict[str, float | str]
-"""Scores by name: `quality`, `code`, `reasoning`, `topic`, and any others."""
+"""Scores by name: those of `FIELDS`, and any others."""
 
-TOP_SCORES = {"quality": 5.0, "code": 1.0, "reasoning": 1.0, "wikipedia": 1.0}
-_FIELDS = {"topic": "topic", "quality": "quality_score", "code": "code_score", "reasoning": "reasoning_score"}
+TOP_SCORES = {"quality": 5.0, "code": 1.0, "reasoning": 1.0, "junk": 1.0, "adult": 1.0, "wikipedia": 1.0}
+CLASS_NAMES = ("topic", "format")
+SCORE_NAMES = ("quality", "code", "reasoning", "junk", "adult", *CLASS_NAMES)
+"""Ours that are columns of the corpus."""
+JUNK_KINDS = ("adult", "gambling", "spam", "machine", "error", "listing")
+FIELDS = {name: name if name in CLASS_NAMES else f"{name}_score" for name in SCORE_NAMES}
+_FIELDS = FIELDS | {"junk_kind": "junk_kind"}
 
 
 @dataclass(frozen=True, slots=True)
 class Scores:
     topic: str | None = None
-    """None where no model in use reads the language: fastText has a topic for English alone."""
     quality_score: float = 0.0
     code_score: float = 0.0
     reasoning_score: float = 0.0
     extra: dict[str, float] = field(default_factory=dict)
     """The Wikipedia-reference score, and those of the user's models that join ours."""
+    junk_score: float = 0.0
+    adult_score: float = 0.0
+    format: str | None = None
+    junk_kind: str | None = None
+    """Which of `JUNK_KINDS` it is, if it is junk."""
 
 
 def apply_encoded(scores: Scores, values: Mapping[str, float | str]) -> Scores:
@@ -50,10 +59,10 @@ def value_of(name: str, prediction: Prediction, label: str | None = None) -> flo
     """Turn a prediction into the score called `name`, on that score's scale where it has one."""
     top = TOP_SCORES.get(name)
     if not isinstance(prediction, dict):
-        if name == "topic":
-            raise FodderError('The model for "topic" gives a number. A topic needs a model with one label a topic.')
+        if name in CLASS_NAMES:
+            raise FodderError(f'The model for "{name}" gives a number. It needs a model with one label a {name}.')
         value = prediction
-    elif name == "topic":
+    elif name in CLASS_NAMES:
         return likeliest(prediction)
     elif label in prediction:
         value = prediction[label] * (top or 1)

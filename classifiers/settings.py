@@ -1,14 +1,14 @@
 """The `quality` section of a config."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from classifiers.scores import SCORE_NAMES
 from fodder_core.settings import Settings
 
 FASTTEXT_SUFFIXES = (".bin", ".ftz")
 LABEL_PREFIX = "__label__"
-SCORE_NAMES = ("quality", "code", "reasoning", "topic")
 
 
 def _language(spelling: Any) -> str:
@@ -59,32 +59,36 @@ class OwnModel(Settings):
 class MinScores(Settings):
     """The lowest `quality_score` that is kept in each domain."""
 
-    general: QualityScore = 0.8
-    """English prose."""
+    general: QualityScore | None = None
+    """English prose. Left unset, it is 0.85, or 0.5 for articles, tutorials, answers and fiction."""
     reasoning: QualityScore = 0.5
     """Mathematics and scientific reasoning."""
     code: QualityScore = 0.4
     """Source code and pages about programming, which a scale of educational value rates low."""
     multilingual: QualityScore | None = None
-    """Prose in other languages. Left unset, each language has a threshold measured on its own pages."""
+    """Prose in any other language. Left unset, it is 0.7, or 0.5 for the same formats."""
 
 
 class QualitySettings(Settings):
-    """Classifiers for quality, code, reasoning and topic, and the thresholds on their scores."""
+    """Classifiers for junk, quality, code, reasoning, topic and format, and the thresholds on their scores."""
 
     encoder: bool = True
-    """Run our transformer encoders on what fastText doesn't clearly reject."""
+    """Run our transformer encoder after the fast tier."""
+    encoder_reads: Literal["doubtful", "all"] = "doubtful"
+    """`doubtful`: the documents whose fate it could change. On a GPU, also those that are sure to be kept."""
     models: dict[str, OwnModel] = Field(default_factory=dict)
-    """Your own models, by name. `quality`, `code`, `reasoning`, `topic` and `wikipedia` replace ours in both tiers.
-    Any other name joins them, and its score is stored under that name."""
+    """Your own models, by name. `quality`, `junk`, `adult`, `code`, `reasoning`, `topic`, `format` and `wikipedia`
+    replace ours in both tiers. Any other name joins them, and its score is stored under that name."""
+    max_junk_score: float = Field(0.5, ge=0, le=1)
+    """A document with a higher `junk_score` is dropped."""
     min_score: MinScores = MinScores()
     """The lowest quality score that is kept, by domain."""
     min_score_by_language: dict[Language, QualityScore] = Field(default_factory=dict)
     """The lowest quality score that is kept in a language's prose. It overrides `min_score`."""
     min_wikipedia_score: float = Field(0.0, ge=0, le=1)
     """The lowest probability that Wikipedia would cite a page, in the `general` domain."""
-    encoder_margin: QualityScore = 0.3
-    """A document whose fastText score is this far under its threshold is dropped without running the encoder."""
+    encoder_margin: QualityScore = 0.2
+    """The encoder reads a document whose fast quality score is this near its threshold. Over 1, it is a share."""
     min_code_score: float = Field(0.5, ge=0, le=1)
     """A document with a higher `code_score` goes to the `code` domain."""
     min_reasoning_score: float = Field(0.5, ge=0, le=1)

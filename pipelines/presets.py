@@ -30,6 +30,7 @@ LLAMA3 = [
     "decontamination",
     # Model-based quality filtering.
     "encoder",
+    "adult",
     "quality",
     # The removal of personal data.
     "pii",

@@ -96,7 +96,7 @@ class IdentifyLanguage(_Stages):
 
 
 class Score(_Stages):
-    """Sets `scores` and `domain`: by fastText, then by the encoders if the config has them."""
+    """Sets `scores` and `domain`: by the fast tier, then by the encoder if the config has it."""
 
     stages, needs = ("routing", "encoder"), (("language", "IdentifyLanguage"),)
 
@@ -108,9 +108,9 @@ class ApplyHeuristics(_Stages):
 
 
 class DropLowQuality(_Stages):
-    """Drops a page that scored under the threshold of its domain and language."""
+    """Drops junk, adult pages, and a page that scored under the threshold of its domain and language."""
 
-    stages, needs = ("quality",), (("scores", "Score"),)
+    stages, needs = ("adult", "quality"), (("scores", "Score"),)
 
 
 class Redact(_Stages):
@@ -129,7 +129,7 @@ def _resolve(settings: str, names: tuple[str, ...]) -> list[Stage]:
     """Once a process. A config holds lists and can't be hashed, so its JSON is the key."""
     config = CurateConfig.model_validate_json(settings)
     stages = [stage for stage in list_stages(config, load_own=False) if stage.name in names and stage.is_needed]
-    stages = [stage for stage in stages if stage.name not in ("opt_outs", "menus") or stage.group not in config.skip]
+    stages = [stage for stage in stages if stage.group not in {"safety", "menus"} & set(config.skip)]
     resolve_stages(stages)
     return stages
 

@@ -12,7 +12,6 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from classifiers.models import FAST_MODELS
 from fodder.reports.profiles import FINEWEB
 from fodder_core.summary import read_summary
 from pipelines.config import load_config
@@ -35,7 +34,7 @@ def main() -> None:
         config = load_config("fast", ["language.min_score=0"], skip=_SKIPPED)
         manifest = curate(pages, f"{folder}/scored", config, execution=Execution(workers=1))
         counts = read_summary(f"{folder}/scored")["profile"]
-    models = {role: manifest.models[role] for role in FAST_MODELS}
+    models = {"fast": manifest.models["fast"]}
     reference = {"documents": manifest.counts.kept, "models": models, "counts": counts}
     FINEWEB.write_text(json.dumps(reference, indent=1, sort_keys=True) + "\n")
     print(f"{manifest.counts.kept} of {len(texts)} pages are in {FINEWEB.name}, with: {', '.join(counts)}")

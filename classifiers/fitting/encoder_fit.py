@@ -11,7 +11,7 @@ import numpy as np
 import torch
 import transformers
 from safetensors.torch import save
-from torch import Tensor, nn
+from torch import nn
 
 from classifiers.encoder import HeadedEncoder, Transformer, load_base
 from classifiers.fitting.targets import Targets
@@ -30,10 +30,6 @@ class Plan:
     method: Method = "lora"
     epochs: int = 3
     max_tokens: int = 256
-    layers: int | None = None
-    """Use only this many of the lowest layers."""
-    frozen_layers: int = 0
-    """Leave this many of the lowest layers of a BERT or RoBERTa as they are."""
     batch_size: int = 32
     rank: int = 16
     learning_rate: float | None = None
@@ -43,11 +39,10 @@ class Plan:
 def new_encoder(folder: str, labels: Mapping[str, Sequence[str]], plan: Plan, device: str) -> Transformer:
     """The base model in `folder` with new heads, where only what `plan` trains takes gradients."""
     torch.manual_seed(plan.seed)
-    encoder, tokenizer = load_base(folder, plan.layers)
+    encoder, tokenizer = load_base(folder, None)
     encoder.requires_grad_(plan.method == "full")
-    frozen = ("pooler", *(f"encoder.layer.{index}." for index in range(plan.frozen_layers)))
     for name, layer in encoder.named_modules():
-        if name.startswith(frozen):
+        if name.startswith("pooler"):
             layer.requires_grad_(False)
         elif plan.method == "lora" and isinstance(layer, nn.Linear):
             _add_low_rank(layer, plan.rank)
@@ -62,24 +57,8 @@ def train_encoder(
     on_epoch: Callable[[int, float], None],
 ) -> None:
     """Fit rows of token ids to each head's targets. `on_epoch` is told each epoch's number and mean loss."""
-
-    def logits_of(batch: np.ndarray) -> dict[str, Tensor]:
-        return model.network(*model.pad([rows[row] for row in batch]))
-
     model.network.train()
-    descend(model, logits_of, np.array([len(row) for row in rows]), targets, plan, on_epoch)
-    model.network.eval()
-
-
-def descend(
-    model: Transformer,
-    logits_of: Callable[[np.ndarray], dict[str, Tensor]],
-    lengths: np.ndarray,
-    targets: Mapping[str, Targets],
-    plan: Plan,
-    on_epoch: Callable[[int, float], None],
-) -> None:
-    """The training loop. `logits_of` runs the model on the rows with these numbers, which have these `lengths`."""
+    lengths = np.array([len(row) for row in rows])
     device = model.device
     shares = {name: torch.tensor(task.shares * task.weights[:, None], device=device) for name, task in targets.items()}
     optimizer = _optimizer(model.network, plan)
@@ -90,7 +69,7 @@ def descend(
         losses = []
         for batch in _batches(lengths, plan.batch_size, random):
             with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
-                logits = logits_of(batch)
+                logits = model.network(*model.pad([rows[row] for row in batch]))
             chosen = torch.from_numpy(batch).to(device)
             terms = [(logits[name].log_softmax(1) * share[chosen]).sum() for name, share in shares.items()]
             loss = -torch.stack(terms).sum() / len(batch)
@@ -103,6 +82,7 @@ def descend(
         if not math.isfinite(mean := torch.stack(losses).mean().item()):
             raise FodderError(f"The loss stopped being a number in epoch {epoch}. Try a lower --learning-rate.")
         on_epoch(epoch, mean)
+    model.network.eval()
 
 
 def save_adapter(model: Transformer, output: str, base: str, revision: str | None) -> None:

@@ -33,7 +33,6 @@ def train_fasttext(
     output: str,
     penalty: float,
     max_words: int = 200_000,
-    rarity_power: float = 1.0,
     admits: Callable[[str], bool] = bool,
 ) -> None:
     """Fit `lines` from `feature_line`, with an L2 `penalty`, on the commonest tokens that `admits` allows."""
@@ -46,7 +45,7 @@ def train_fasttext(
     counts, tokens = counts[:, kept], tokens[kept]
 
     rarity = (1 + np.log(len(lines) / documents[kept], dtype=np.float32)) / _TYPICAL_RARITY
-    rarity = _FEATURE_SCALE * rarity**rarity_power
+    rarity = _FEATURE_SCALE * rarity
     rarity[np.isin(tokens, [PADDING, _END_OF_LINE])] = 0
     features = sparse.diags(1 / counts.sum(1).A1) @ counts @ sparse.diags(rarity)
     weights, bias = solve_logistic(features.tocsr(), targets, penalty)

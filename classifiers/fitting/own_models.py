@@ -16,7 +16,7 @@ from classifiers.fitting.examples import Examples
 from classifiers.fitting.targets import Targets
 from classifiers.models import local_folder, resolve_model
 from classifiers.score_table import Scorer
-from classifiers.scores import Prediction, as_numbers, likeliest, value_of
+from classifiers.scores import CLASS_NAMES, FIELDS, Prediction, as_numbers, likeliest, value_of
 from classifiers.settings import OwnModel, QualitySettings
 from curation.document import Drop
 from curation.extraction import Extracted, from_plain_text
@@ -109,13 +109,13 @@ def predict(source: OwnModel, examples: Examples) -> list[float | str]:
 
 def predict_configured(name: str, examples: Examples, language: LanguageSettings, quality: QualitySettings) -> list:
     """One of the scores, or the topic, as `fodder score` gives it with these settings."""
-    if examples.is_numeric == (name == "topic"):
-        wanted = "names of topics" if name == "topic" else "numbers"
+    if examples.is_numeric == (name in CLASS_NAMES):
+        wanted = f"names of {name}s" if name in CLASS_NAMES else "numbers"
         raise FodderError(
             f'To measure "{name}" the labels must be {wanted}, unlike {examples.labels[0]}. Check --label.'
         )
     scored = Scorer(language, quality).score([_page(text) for text in examples.texts])
-    return [getattr(scores, name if name == "topic" else f"{name}_score") for _, _, scores in scored]
+    return [getattr(scores, FIELDS[name]) for _, _, scores in scored]
 
 
 def _page(text: str) -> Extracted:

@@ -1,7 +1,7 @@
 """The package's entry points. The parser, Numba and the model are loaded when the first page is read, not on import."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +13,9 @@ from curation.lockstep import Steps, run_alone
 MODEL_PATH = Path(__file__).with_name("model.npz")
 MAX_LINES = 1_000_000
 """Later stages hold several objects for each line. The longest books and source files have a few hundred thousand."""
+EVIDENCE = ("link_share", "page_link_share", "content_share", "content_certainty")
+"""The share of the main content that is in links, and of the whole page; the share of the page that is main content;
+and the extractor's mean probability for what it chose."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +30,8 @@ class Extracted:
     """The share that are in formulas, inline or displayed."""
     meta: dict[str, str]
     """The content of the `robots`-like and `tdm-reservation` meta tags by lower-case name, repeats joined by commas."""
+    evidence: dict[str, float] = field(default_factory=dict)
+    """What the markup says of the page's worth: each of `EVIDENCE`. Empty where our extractor read none."""
 
 
 def extract(

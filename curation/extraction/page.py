@@ -10,7 +10,7 @@ from w3lib.encoding import html_encoding, html_to_unicode, http_content_type_enc
 
 from curation.document import CODE, Drop
 from curation.extraction.blocks import Outline, read_outline
-from curation.extraction.entry import Extracted, check_lines, from_plain_text
+from curation.extraction.entry import EVIDENCE, Extracted, check_lines, from_plain_text
 from curation.extraction.features import MeasuredOutline, measure_page
 from curation.extraction.inline import write_lines
 from curation.extraction.limits import Scan, scan_page
@@ -52,9 +52,11 @@ def extract_with(
     result: Extracted | Drop = Drop("no_text")
     if page is not None:
         address = url or meta.get("og:url") or meta.get("<canonical>", "")
-        page, blocks = yield from _choose(model, page, source, address, settings.comments)
+        page, kept, chances = yield from _choose(model, page, source, address, settings.comments)
         yield None
-        result = write_blocks(page.outline, blocks, robots)
+        result = write_blocks(page.outline, np.flatnonzero(kept).tolist(), robots)
+        if isinstance(result, Extracted):
+            result.evidence.update(_weigh(page, kept, chances))
     if isinstance(result, Extracted) or result.reason == "no_text":
         return _prefer_linked_data(result, source, settings, robots)
     return result
@@ -62,8 +64,8 @@ def extract_with(
 
 def _choose(
     model: Model, page: MeasuredOutline, source: bytes, url: str, comments: bool
-) -> Steps[tuple[MeasuredOutline, list[int]]]:
-    """Return the blocks of the main content, and the outline that they are numbered in."""
+) -> Steps[tuple[MeasuredOutline, np.ndarray, np.ndarray]]:
+    """Return an outline, which of its blocks are main content, and the probability of each."""
     chances = yield from model.score(page)
     yield None
     thread = is_thread(page, url, source)
@@ -83,7 +85,14 @@ def _choose(
         unread = find_unread(page, kept, source)
     kept &= ~unread
     kept &= ~find_repeats(page, kept, discussion)
-    return page, np.flatnonzero(kept).tolist()
+    return page, kept, chances
+
+
+def _weigh(page: MeasuredOutline, kept: np.ndarray, chances: np.ndarray) -> dict[str, float]:
+    sizes, chosen = page.sizes, page.sizes * kept
+    whole, content = max(float(sizes.sum()), 1), max(float(chosen.sum()), 1)
+    shares = (chosen @ page.linked / content, sizes @ page.linked / whole, content / whole, chosen @ chances / content)
+    return {name: round(float(share), 3) for name, share in zip(EVIDENCE, shares, strict=True)}
 
 
 def _prefer_linked_data(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from curation.privacy.cues import Cue
 from curation.privacy.settings import Hit
-from curation.privacy.suffixes import mail_suffix
+from curation.suffixes import mail_suffix
 
 # Latin, Greek and Cyrillic: in Chinese, Japanese, Korean or Thai, no space parts such an address from its sentence.
 LETTER = r"A-Za-z0-9\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f\u0300-\u036f\u0386-\u0481\u048a-\u04ff\u1e00-\u1eff"

@@ -7,8 +7,8 @@ from functools import lru_cache
 
 from curation.privacy.search import find_pii
 from curation.privacy.settings import PiiSettings
-from curation.privacy.suffixes import split_host
 from curation.safety.addresses import is_ip_address, split_address
+from curation.suffixes import split_host
 
 # Hosts that give each tenant a subdomain, and that the Public Suffix List lacks.
 _SHARED_HOST = re.compile(

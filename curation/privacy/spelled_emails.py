@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from curation.privacy.emails import LETTER, MAIL_CUE, is_code
 from curation.privacy.settings import Hit
-from curation.privacy.suffixes import mail_suffix
+from curation.suffixes import mail_suffix
 
 
 def _in_three_cases(words: str) -> str:

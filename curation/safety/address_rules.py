@@ -7,6 +7,7 @@ from pathlib import Path
 
 from curation.document import Drop
 from curation.safety.addresses import Address, is_ip_address, split_address
+from curation.suffixes import split_host
 
 ADDRESS_WORDS = Path(__file__).with_name("address_words.toml")
 _CATEGORIES = ("adult", "gambling", "malware")
@@ -50,8 +51,6 @@ class AddressRules:
         return None
 
     def _is_the_brand_s(self, host: str) -> bool:
-        from curation.privacy.suffixes import split_host  # That package imports this one.
-
         domain = split_host(host, tenants=True).domain
         return bool(self._brands.fullmatch(domain) or self._own.fullmatch(domain))
 

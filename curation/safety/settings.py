@@ -69,3 +69,5 @@ class SafetySettings(Settings):
     """The rule for dirty words."""
     gambling_words: GamblingWordRule = GamblingWordRule()
     """The rule for gambling words."""
+    max_adult_score: float = Field(default=0.2, ge=0, le=1)
+    """A document with a higher `adult_score` from the classifiers is dropped."""

@@ -31,7 +31,7 @@ def score(
     config: Config = "llama3",
     overrides: Overrides = None,
 ) -> None:
-    """Write the language, topic, and quality, code and reasoning scores of every document. Nothing is filtered."""
+    """Write the language, topic, format and scores of every document. Nothing is filtered."""
     from classifiers.score_table import write_scores
     from pipelines.config import load_config
 
@@ -142,7 +142,8 @@ def evaluate(
     from classifiers.fitting.cards import was_trained_on
     from classifiers.fitting.evaluation import report
     from classifiers.fitting.own_models import predict, predict_configured
-    from classifiers.settings import SCORE_NAMES, OwnModel
+    from classifiers.scores import SCORE_NAMES
+    from classifiers.settings import OwnModel
     from pipelines.config import load_config
 
     examples = _read_examples(tables, text, label, classes)

@@ -16,6 +16,8 @@ _SETTINGS = {
     "language_score": "language.min_score",
     "dirty_word_density": "safety.dirty_words.max_density",
     "gambling_word_density": "safety.gambling_words.max_density",
+    "adult_score": "safety.max_adult_score",
+    "junk_score": "quality.max_junk_score",
     "code_score": "quality.min_code_score",
     "reasoning_score": "quality.min_reasoning_score",
     "wikipedia": "quality.min_wikipedia_score",

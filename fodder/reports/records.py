@@ -14,6 +14,7 @@ from fodder.reports.urls import REMARKS, UrlMatcher
 from fodder_core import storage
 from fodder_core.errors import FodderError
 from fodder_core.manifest import ShardKind, read_manifest
+from fodder_core.schema import SIGNALS
 from pipelines.config import CurateConfig
 from pipelines.engine.columns import to_rows
 
@@ -54,7 +55,7 @@ class CuratedFolder:
 
     def _scan(self, column: str, select: Select) -> Iterator[Document]:
         for table in self._tables("signals", column, select):
-            for record in to_rows(table, Document):
+            for record in to_rows(table, Document, set(SIGNALS.names) - set(table.column_names)):  # An older folder's.
                 record.values = {name: _as_measured(value) for name, value in record.values.items()}
                 for name in (field.name for field in table.schema if field.type == pa.float32()):
                     setattr(record, name, _as_measured(getattr(record, name)))

@@ -31,8 +31,8 @@ from pipelines.stage_list import funnel_stages, stages_to_run
 from pipelines.stages.dropped_text import DroppedText
 from pipelines.stages.unique_ids import UniqueIds
 
-# A document that the encoder reads costs as much as this many without it, so a small input keeps more cores busy.
-_ENCODER_COST = 10
+# The encoder makes a run about this many times as dear, so a small input keeps more cores busy.
+_ENCODER_COST = 2
 
 
 def curate(

@@ -15,7 +15,7 @@ class BlockLists(RowStage):
 
     name = "safety"
     settings: SafetySettings
-    ignores = ("honor_opt_outs", "dirty_words", "gambling_words")
+    ignores = ("honor_opt_outs", "dirty_words", "gambling_words", "max_adult_score")
     reads = ("url",)
     _fetch_failure = ""
 

@@ -13,6 +13,7 @@ class DirtyWords(RowStage):
 
     part_of, reasons = "safety", ("dirty_words", "gambling_words")
     settings: safety.SafetySettings
+    ignores = ("max_adult_score",)
     reads = ("text", "language")
     writes = ("values",)
 

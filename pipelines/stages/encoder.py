@@ -1,33 +1,37 @@
 from classifiers import Encoders, Models, apply_encoded, needs_encoder
+from classifiers.embedding import find_gpu
+from curation.selection import SelectSettings
 from fodder_core.schema import DOMAINS, FAST_DOMAIN
 from pipelines.engine import Batch
 from pipelines.engine.tally import add
-from pipelines.stages.scoring import Scoring, scores_of
+from pipelines.stages.scoring import Scoring, reading_of, scores_of
 
 _loaded: dict[str, Encoders] = {}
 
 
 class Encoder(Scoring):
-    """Transformers score the documents that fastText leaves a chance, and may change their domain."""
+    """Transformers score the documents that the fast tier leaves in doubt, and may change their domain."""
 
     part_of = "quality"
-    reads = ("text", "language")
+    select: SelectSettings
     with_encoders = wants_gpu = True
-    batch_rows, cost = 256, 30
+    batch_rows, cost = 256, 5
 
     @property
     def is_needed(self) -> bool:
         return self.settings.encoder or any(not model.is_fasttext for model in self.settings.models.values())
 
     def apply_batch(self, batch: Batch) -> None:
-        hopeful = [each for each in batch.rows if needs_encoder(scores_of(each), each.language, self.settings)]
-        if missing := [each for each in hopeful if self.memo_key(each) not in batch.memo]:
-            scores = _encoders(self.models()).score(
-                [each.text for each in missing], [each.language for each in missing]
-            )
+        # The cut of `select` is known only once all are scored, and in each language it lies elsewhere.
+        reads_kept = bool(self.select.top or find_gpu())
+        chosen = [
+            each for each in batch.rows if needs_encoder(scores_of(each), each.language, self.settings, reads_kept)
+        ]
+        if missing := [each for each in chosen if self.memo_key(each) not in batch.memo]:
+            scores = _encoders(self.models()).score(list(map(reading_of, missing)))
             batch.memo.update(zip(map(self.memo_key, missing), scores, strict=True))
             add(batch.tally, "encoded", amount=len(missing))
-        for document in hopeful:
+        for document in chosen:
             domain, document.values["fast_quality_score"] = document.domain, document.quality_score
             self.set_scores(document, apply_encoded(scores_of(document), batch.memo[self.memo_key(document)]))
             if document.domain != domain:

@@ -33,4 +33,4 @@ class Extract(RowStage):
             document.drop, document.text = found, ""
             return
         document.text, document.line_kinds, document.meta = found.text, found.line_kinds, found.meta
-        document.values |= {"code_share": found.code_share, "math_share": found.math_share}
+        document.values |= {"code_share": found.code_share, "math_share": found.math_share, **found.evidence}

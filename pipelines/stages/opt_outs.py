@@ -8,7 +8,7 @@ class OptOuts(RowStage):
 
     part_of = "safety"
     settings: SafetySettings
-    ignores = ("dirty_words", "gambling_words")
+    ignores = ("dirty_words", "gambling_words", "max_adult_score")
     reads = ("headers", "meta")
     writes = ("text", "line_kinds")
 

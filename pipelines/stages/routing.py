@@ -3,21 +3,27 @@ from dataclasses import asdict
 from classifiers import FastTier, Scores
 from curation.document import Document
 from pipelines.engine import Batch, Limit
-from pipelines.stages.scoring import Scoring
+from pipelines.stages.scoring import Scoring, reading_of
 
 
 class Routing(Scoring):
-    """fastText scores every document and picks its domain, even where `quality` is skipped."""
+    """The fast tier scores every document and picks its domain, even where `quality` is skipped."""
 
     can_skip = can_drop = False
-    ignores = ("min_score", "min_score_by_language", "min_wikipedia_score", "encoder_margin")
-    reads = ("text", "language", "line_kinds")
+    ignores = (
+        "max_junk_score",
+        "min_score",
+        "min_score_by_language",
+        "min_wikipedia_score",
+        "encoder_margin",
+        "encoder_reads",
+    )
 
     def apply_batch(self, batch: Batch) -> None:
         tier = FastTier(self.models())
         for document in batch.rows:
             if (key := self.memo_key(document)) not in batch.memo:
-                batch.memo[key] = asdict(tier.score(document.text, document.language, document.line_kinds))
+                batch.memo[key] = asdict(tier.score(reading_of(document)))
             self.set_scores(document, Scores(**batch.memo[key]))
 
     def limits(self, document: Document) -> list[Limit]:

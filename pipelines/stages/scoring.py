@@ -3,9 +3,10 @@
 import pyarrow as pa
 import xxhash
 
-from classifiers import Models, QualitySettings, Scores, resolve_models, route
-from classifiers.settings import SCORE_NAMES
+from classifiers import Models, QualitySettings, Reading, Scores, resolve_models, route
+from classifiers.scores import FIELDS, JUNK_KINDS, SCORE_NAMES
 from curation.document import Document
+from curation.extraction import EVIDENCE
 from fodder_core.schema import SCORE_PREFIX
 from pipelines.engine import Asset, RowStage
 from pipelines.engine.assets import local_path
@@ -16,7 +17,8 @@ class Scoring(RowStage):
 
     settings: QualitySettings
     section = "quality"
-    writes = ("topic", "quality_score", "code_score", "reasoning_score", "domain", "values")
+    reads = ("text", "language", "line_kinds", "values")
+    writes = (*FIELDS.values(), "domain", "values")
     memoizes = True
     with_encoders = False
 
@@ -39,7 +41,8 @@ class Scoring(RowStage):
         return self._models.relocated(lambda path: local_path(str(self.assets[paths[path]].source)))
 
     def memo_key(self, document: Document) -> str:
-        return f"{xxhash.xxh3_128_hexdigest(document.text.encode())}{document.language}"
+        text, *rest = reading_of(document)
+        return xxhash.xxh3_128_hexdigest(f"{rest}{text}".encode())
 
     def set_scores(self, document: Document, scores: Scores) -> None:
         store_scores(document, scores)
@@ -48,14 +51,22 @@ class Scoring(RowStage):
             setattr(document, column, document.values.get(column))
 
 
+def reading_of(document: Document) -> Reading:
+    evidence = {name: document.values[name] for name in EVIDENCE if name in document.values}
+    return Reading(document.text, document.language or "", document.line_kinds, evidence)
+
+
 def scores_of(document: Document) -> Scores:
-    values = document.values.items()
-    extra = {name.removeprefix(SCORE_PREFIX): value for name, value in values if name.startswith(SCORE_PREFIX)}
-    numbers = (document.quality_score or 0.0, document.code_score or 0.0, document.reasoning_score or 0.0)
-    return Scores(document.topic, *numbers, extra)
+    values = document.values
+    extra = {name.removeprefix(SCORE_PREFIX): values[name] for name in values if name.startswith(SCORE_PREFIX)}
+    known = {column: value for column in FIELDS.values() if (value := getattr(document, column)) is not None}
+    kind = JUNK_KINDS[int(values["junk_kind"])] if "junk_kind" in values else None
+    return Scores(**known, extra=extra, junk_kind=kind)
 
 
 def store_scores(document: Document, scores: Scores) -> None:
-    document.topic, document.quality_score = scores.topic, scores.quality_score
-    document.code_score, document.reasoning_score = scores.code_score, scores.reasoning_score
+    for column in FIELDS.values():
+        setattr(document, column, getattr(scores, column))
     document.values |= {SCORE_PREFIX + name: value for name, value in scores.extra.items()}
+    if scores.junk_kind:
+        document.values["junk_kind"] = JUNK_KINDS.index(scores.junk_kind)

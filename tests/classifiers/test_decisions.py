@@ -52,8 +52,20 @@ def test_a_languages_own_threshold_wins_and_norwegian_is_not_false():
 @pytest.mark.parametrize("encoder", [True, False])
 def test_no_language_is_held_to_the_english_standard(encoder):
     chosen = settings(f"encoder={encoder}", "min_score.general=3")
-    assert 0 < thresholds_for("multilingual", "de", chosen)["quality_score"] <= DEFAULTS.min_score.general
-    assert check_quality(Scores(quality_score=0.0), "multilingual", "yo", chosen) is None
+    assert 0 < thresholds_for("multilingual", "de", chosen)["quality_score"] <= 0.85
+
+
+@pytest.mark.parametrize("language", ["de", "yo", "und"])
+@pytest.mark.parametrize("domain", ["multilingual", "code", "reasoning"])
+def test_every_language_has_a_threshold(language, domain):
+    assert check_quality(Scores(quality_score=0.1), domain, language, DEFAULTS) == Drop("low_quality", 0.1)
+    assert check_quality(Scores(quality_score=1.5), domain, language, DEFAULTS) is None
+
+
+def test_junk_is_dropped_with_its_kind_whatever_its_quality():
+    scores = Scores(quality_score=3, junk_score=0.75, junk_kind="gambling")
+    assert check_quality(scores, "general", "en", DEFAULTS) == Drop("junk", "0.75, gambling")
+    assert check_quality(scores, "general", "en", settings("max_junk_score=0.8")) is None
 
 
 def test_the_wikipedia_threshold_applies_to_english_prose_alone():
@@ -63,10 +75,27 @@ def test_the_wikipedia_threshold_applies_to_english_prose_alone():
     assert not needs_encoder(scores, "en", chosen)
 
 
-def test_the_encoder_sees_only_what_is_not_clearly_rejected():
-    chosen = settings("min_score.general=2", "encoder_margin=0.5")
-    assert [needs_encoder(Scores(quality_score=score), "en", chosen) for score in (1.4, 1.6, 4)] == [False, True, True]
-    assert not needs_encoder(Scores(quality_score=4), "en", settings("encoder=false"))
+def test_the_encoder_reads_only_where_it_could_change_the_outcome():
+    def reads(chosen=DEFAULTS, reads_kept=False, **scores):
+        return needs_encoder(Scores(**{"quality_score": 1.5} | scores), "en", chosen, reads_kept)
+
+    strict = settings("min_score.general=3.5", "encoder_margin=0.1")
+    assert [reads(strict, quality_score=score) for score in (3.1, 3.2, 3.8, 3.9)] == [False, True, True, False]
+    assert [reads(junk_score=score) for score in (0.1, 0.4, 0.7, 0.9)] == [False, True, True, False]
+    assert [reads(code_score=score) for score in (0.1, 0.4, 0.7, 0.9)] == [False, True, True, False]
+    assert reads(adult_score=0.05)
+    assert reads(quality_score=2.2), "The best tenth starts near here."
+    assert [reads(reads_kept=True, junk_score=score) for score in (0.1, 0.9)] == [True, False]
+    assert reads(settings("encoder_reads=all"), junk_score=0.9)
+    assert not reads(settings("encoder=false", "encoder_reads=all"), junk_score=0.5)
+
+
+def test_answers_and_guides_have_a_lower_threshold_unless_one_is_set():
+    def kept(format, chosen):
+        return not check_quality(Scores(quality_score=0.8, format=format), "general", "en", chosen)
+
+    assert (kept("Q&A Forum", DEFAULTS), kept("Product Page", DEFAULTS)) == (True, False)
+    assert not kept("Q&A Forum", settings("min_score.general=0.9"))
 
 
 def test_a_users_transformer_runs_without_ours_and_is_not_gated_by_our_scale():
@@ -76,10 +105,10 @@ def test_a_users_transformer_runs_without_ours_and_is_not_gated_by_our_scale():
 
 
 @given(st.floats(0, 5), st.floats(0, 1), st.floats(0, 1), st.floats(0, 5), st.sampled_from(["en", "de", "yo"]))
-def test_whatever_skips_the_encoder_is_dropped(quality, code, wikipedia, lowest, language):
+def test_whatever_a_gpu_leaves_unread_is_dropped(quality, code, wikipedia, lowest, language):
     chosen = QualitySettings(min_score={"general": lowest}, min_wikipedia_score=0.3)
     scores = Scores(None, quality, code, 0.0, {"wikipedia": wikipedia})
-    assert needs_encoder(scores, language, chosen) or check_quality(
+    assert needs_encoder(scores, language, chosen, reads_kept=True) or check_quality(
         scores, route(scores, language, chosen), language, chosen
     )
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from classifiers import Encoders, FastTier, QualitySettings, resolve_models
+from classifiers import Encoders, FastTier, QualitySettings, Reading, resolve_models
 from classifiers.features import feature_line
 from classifiers.fitting import evaluation
 from classifiers.fitting.examples import read_examples
@@ -32,8 +32,8 @@ def test_fasttext_learns_a_scale_and_then_replaces_ours(fodder, labelled_file, t
     assert again.out.strip() in run.out
 
     tier = FastTier(resolve_models(QualitySettings(encoder=False, models={"quality": str(model)})))
-    assert tier.score("rose soil tulip seed lawn of the", "en").quality_score > 4
-    assert tier.score("ship anchor tide quay sail of the", "en").quality_score < 1
+    assert tier.score(Reading("rose soil tulip seed lawn of the", "en")).quality_score > 4
+    assert tier.score(Reading("ship anchor tide quay sail of the", "en")).quality_score < 1
 
 
 def test_fasttext_learns_classes_with_spaces_and_is_repeatable(fodder, labelled_file, tmp_path):
@@ -42,7 +42,7 @@ def test_fasttext_learns_classes_with_spaces_and_is_repeatable(fodder, labelled_
     assert measured(run.out, "Accuracy") > 0.85
     assert (tmp_path / "a.ftz").read_bytes() == (tmp_path / "b.ftz").read_bytes()
     tier = FastTier(resolve_models(QualitySettings(encoder=False, models={"topic": str(tmp_path / "a.ftz")})))
-    assert tier.score("rose soil tulip seed lawn", "en").topic == "In the garden"
+    assert tier.score(Reading("rose soil tulip seed lawn", "en")).topic == "In the garden"
 
 
 @pytest.mark.parametrize(("method", "rate"), [("heads", 0.05), ("lora", 0.01), ("full", 0.003)])
@@ -52,7 +52,9 @@ def test_an_encoder_learns_by_each_method(fodder, labelled_file, tiny_model, tmp
     run = fodder("classifier", "train", labelled_file, "--output", model, *options)
     assert measured(run.out, "Spearman") > 0.8
     encoders = Encoders(resolve_models(QualitySettings(encoder=False, models={"garden": str(model)})))
-    high, low = encoders.score(["rose soil tulip seed lawn", "ship anchor tide quay sail"], ["en", "en"])
+    high, low = encoders.score(
+        [Reading("rose soil tulip seed lawn", "en"), Reading("ship anchor tide quay sail", "en")]
+    )
     assert high["garden"] > 3.5 > 1.5 > low["garden"]
 
 
@@ -114,36 +116,6 @@ def test_a_saved_adapter_scores_as_the_model_that_was_trained(tiny_model, labell
     save_adapter(trained, path, base, None)
     loaded = load_transformer(Model("adapter", path, "", base=base), "cpu")
     np.testing.assert_allclose(loaded.outputs(rows[:20])["score"], trained.outputs(rows[:20])["score"], atol=2e-3)
-
-
-@pytest.mark.parametrize("method", ["heads", "lora"])
-def test_top_layers_trained_on_stored_states_score_alike_in_the_whole_model(
-    tiny_model, labelled_file, tmp_path, method
-):
-    from classifiers.encoder import load_transformer
-    from classifiers.fitting.encoder_fit import Plan, new_encoder, save_adapter
-    from classifiers.models import Model
-    from tools.classifiers import top_layers
-    from tools.classifiers.lower_layers import LowerLayers
-
-    examples, base = read_examples([str(labelled_file)], None, None), str(tiny_model("BertModel", num_hidden_layers=2))
-    train, test = examples.part(held_out=False), examples.part(held_out=True)
-    plan, path = Plan(method, epochs=10, frozen_layers=1, learning_rate=0.01), str(tmp_path / "adapter.safetensors")
-    lower, trained = LowerLayers(base, 1, tmp_path), new_encoder(base, {"score": ["0", "5"]}, plan, "cpu")
-    states, targets = [lower.states(text, 32) for text in train.texts], {"score": train.targets()}
-    if method == "lora":
-        top_layers.solve_heads(trained, top_layers.means(states), targets, {"score": 0.1})
-        top_layers.adapt(trained, states, targets, plan, lambda epoch, loss: None)
-    else:
-        top_layers.solve_heads(trained, top_layers.pooled(trained, states, plan), targets, {"score": 0.1})
-    save_adapter(trained, path, base, None)
-    loaded = load_transformer(Model("adapter", path, "", base=base), "cpu")
-    rows = loaded.tokenize(test.texts)
-    whole = loaded.network.pooled(*loaded.pad(rows)).detach()
-    from_states = top_layers.pooled(trained, [lower.states(text, 32) for text in test.texts], plan)
-    np.testing.assert_allclose(whole, from_states, atol=0.01)
-    # The best constant guess is off by 1.5.
-    assert evaluation.mean_error(np.array(test.labels), 5 * loaded.outputs(rows)["score"][:, 1]) < 1
 
 
 def test_eval_takes_any_fasttext_file(fodder, plain_fasttext, labelled_file):

@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
-from classifiers import Encoders, FastTier, QualitySettings, apply_encoded, check_quality, resolve_models
+from classifiers import Encoders, FastTier, QualitySettings, Reading, apply_encoded, check_quality, resolve_models
 from curation.document import Drop
 from fodder_core.errors import FodderError
 
@@ -23,18 +23,18 @@ def test_a_fasttext_file_joins_with_its_own_threshold(plain_fasttext):
 
     settings = only(dclm={"path": str(plain_fasttext), "label": "__label__hq", "min_score": 0.5})
     tier = FastTier(resolve_models(settings))
-    scores = tier.score("ship anchor\ntide rose", "en")
+    scores = tier.score(Reading("ship anchor\ntide rose", "en"))
     expected = dict(zip(*fasttext.load_model(str(plain_fasttext)).predict("ship anchor tide rose", k=2), strict=True))
     assert scores.extra["dclm"] == pytest.approx(expected["__label__hq"], abs=1e-4)
-    scores = apply_encoded(scores, {"quality": 5.0})
+    scores = apply_encoded(scores, {"quality": 5.0, "junk": 0.0})
     assert check_quality(scores, "general", "en", settings) == Drop("low_dclm_score", scores.extra["dclm"])
-    assert "dclm" not in tier.score("ship anchor", "de").extra
+    assert "dclm" not in tier.score(Reading("ship anchor", "de")).extra
 
 
 def test_a_fasttext_file_replaces_our_score(plain_fasttext):
     tier = FastTier(resolve_models(only(quality={"path": str(plain_fasttext), "label": "hq"})))
-    assert tier.score("rose soil tulip", "en").quality_score > 4.5
-    assert tier.score("ship anchor tide", "en").quality_score < 0.5
+    assert tier.score(Reading("rose soil tulip", "en")).quality_score > 4.5
+    assert tier.score(Reading("ship anchor tide", "en")).quality_score < 0.5
 
 
 def test_a_missing_or_wrong_label_is_refused_before_the_run(plain_fasttext, tiny_model):
@@ -52,7 +52,7 @@ def test_a_sequence_classifier_scores_as_transformers_does(tiny_model, labels):
     folder = str(tiny_model("BertForSequenceClassification", id2label=labels))
     is_regression = len(labels) == 1
     models = resolve_models(only(edu={"path": folder, "label": None if is_regression else "good"}))
-    results = Encoders(models).score([*TEXTS, "rose"], ["en"] * len(TEXTS) + ["de"])
+    results = Encoders(models).score([*(Reading(text, "en") for text in TEXTS), Reading("rose", "de")])
     reference = transformers.pipeline("text-classification", folder, device="cpu", top_k=None, truncation=True)
     for text, result in zip(TEXTS[:3], results, strict=False):
         said = reference([text], max_length=512, function_to_apply="none" if is_regression else "softmax")[0]
@@ -75,7 +75,7 @@ def test_padded_batches_score_as_single_texts_do(tiny_model, monkeypatch):
 def test_an_encoder_without_a_trained_head_is_refused(tiny_model):
     models = resolve_models(only(edu={"path": str(tiny_model("BertModel")), "label": "LABEL_1"}))
     with pytest.raises(FodderError, match="no trained classification head"):
-        Encoders(models).score(["rose"], ["en"])
+        Encoders(models).score([Reading("rose", "en")])
 
 
 def test_a_pickled_model_is_not_loaded(tmp_path):
@@ -106,11 +106,11 @@ def test_models_can_be_pickled_and_moved(tmp_path):
     models = resolve_models(only())
     moved = pickle.loads(pickle.dumps(models)).relocated(lambda path: shutil.copy(path, tmp_path))
     assert all(model.path.startswith(str(tmp_path)) for model in moved.by_role.values())
-    assert FastTier(moved).score(TEXTS[0], "en") == FastTier(models).score(TEXTS[0], "en")
+    assert FastTier(moved).score(Reading(TEXTS[0], "en")) == FastTier(models).score(Reading(TEXTS[0], "en"))
 
 
 def test_a_failed_download_names_the_fast_preset(monkeypatch, tmp_path):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    with pytest.raises(FodderError, match=r"distilroberta-base.*can't be downloaded.*--config fast"):
+    with pytest.raises(FodderError, match=r"MiniLM-L12-v2.*can't be downloaded.*--config fast"):
         resolve_models(QualitySettings())

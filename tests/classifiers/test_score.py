@@ -6,13 +6,16 @@ import subprocess
 import sys
 import unicodedata
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from classifiers import Encoders, FastTier, QualitySettings, check_quality, resolve_models, route
+from classifiers import Encoders, FastTier, QualitySettings, Reading, check_quality, resolve_models, route
 from classifiers.annotation.rubric import load_rubric
+from classifiers.embedding import Embedder, find_gpu
 from classifiers.fitting.evaluation import evaluate
-from classifiers.models import ENCODERS, FAST_MODELS, WEIGHTS
+from classifiers.models import ENCODER_HEAD, FAST_MODEL, WEIGHTS
+from classifiers.scores import SCORE_NAMES
 from curation.document import CODE, PROSE
 from curation.extraction import ExtractSettings, extract
 from fodder.demo_crawl.articles import read_articles
@@ -79,9 +82,11 @@ def test_every_row_is_scored_in_order(fodder, tmp_path, request, preset):
     assert (lesson["language"], lesson["topic"], lesson["domain"]) == ("en", "Science & Technology", "general")
     assert lesson["quality_score"] > 2 > 1 > advert["quality_score"]
     assert (program["domain"], program["topic"], proof["domain"]) == ("code", "Software Development", "reasoning")
-    topic = None if preset == "fast" else "Sports & Fitness"
-    assert (german["language"], german["topic"], german["domain"]) == ("de", topic, "multilingual")
-    assert page["quality_score"] == lesson["quality_score"]
+    assert (german["language"], german["topic"], german["domain"]) == ("de", "Sports & Fitness", "multilingual")
+    assert page["quality_score"] == pytest.approx(lesson["quality_score"], abs=0.3)  # Its markup is evidence too.
+    assert max(lesson["junk_score"], program["junk_score"], proof["junk_score"]) < 0.3 < 0.7 < advert["junk_score"]
+    assert lesson["adult_score"] < 0.05
+    assert lesson["format"] == "Knowledge Article"
     assert (blank["quality_score"], broken["problem"]) == (None, "invalid_json")
     assert blank["problem"]
     assert "invalid_json 1" in run.err
@@ -115,9 +120,14 @@ def test_scores_never_overwrite_their_input(fodder, tmp_path, write_jsonl):
 
 
 def test_an_encoded_score_does_not_depend_on_its_neighbours(all_models):
-    encoders = Encoders(all_models, "cpu")
-    together = encoders.score([ADVERT, GERMAN, PROOF], ["en", "de", "en"])
-    assert together == [*encoders.score([ADVERT], ["en"]), *encoders.score([GERMAN, PROOF], ["de", "en"])]
+    encoders, pages = Encoders(all_models), [Reading(ADVERT, "en"), Reading(GERMAN, "de"), Reading(PROOF, "en")]
+    assert encoders.score(pages) == [*encoders.score(pages[:1]), *encoders.score(pages[1:])]
+
+
+def test_the_encoder_in_int8_agrees_with_torch_which_a_gpu_runs(all_models):
+    texts, folder = [LESSON, ADVERT, GERMAN, PROGRAM, "", "字" * 5000], all_models.by_role["encoder"].base
+    ours, exact = Embedder(folder).embed(texts), Embedder(folder, "cpu").embed(texts)
+    assert np.abs(ours - exact).mean() < 0.1 * exact.std(0).mean()
 
 
 def test_our_encoder_does_not_overrule_a_users_fasttext(all_models, plain_fasttext):
@@ -125,26 +135,26 @@ def test_our_encoder_does_not_overrule_a_users_fasttext(all_models, plain_fastte
         QualitySettings(encoder=False, models={"quality": {"path": str(plain_fasttext), "label": "hq"}})
     )
     both = type(own)(all_models.by_role | own.by_role)
-    assert Encoders(both).score([ADVERT], ["en"])[0].keys() == {"code", "reasoning", "topic"}
+    assert Encoders(both).score([Reading(ADVERT, "en")])[0].keys() == {*SCORE_NAMES, "junk_kind"} - {"quality"}
 
 
 @pytest.mark.parametrize(("subject", "domain"), [("code", "code"), ("math", "reasoning"), ("history", "general")])
 def test_a_tutorial_that_is_mostly_prose_goes_to_the_domain_of_what_it_teaches(fast_tier, subject, domain):
     bodies = [f"<h1>{article.title}</h1>{article.to_html()}".encode() for article in read_articles(subject)]
     pages = [extract(body, "https://example.org/", "text/html; charset=utf-8", ExtractSettings()) for body in bodies]
-    assert {route(fast_tier.score(page.text, "en", page.line_kinds), "en", FAST) for page in pages} == {domain}
+    assert {route(fast_tier.score(Reading(page.text, "en", page.line_kinds)), "en", FAST) for page in pages} == {domain}
 
 
 def test_marked_code_counts_in_any_language(fast_tier):
     text = "説明\n変数 甲 は 乙 を 足す こと を 繰り返す"
-    assert fast_tier.score(text, "ja", bytes([PROSE, CODE])).code_score > 0.5
-    assert fast_tier.score(text, "ja", bytes([PROSE, PROSE])).code_score < 0.5
+    assert fast_tier.score(Reading(text, "ja", bytes([PROSE, CODE]))).code_score > 0.5
+    assert fast_tier.score(Reading(text, "ja", bytes([PROSE, PROSE]))).code_score < 0.5
 
 
 @pytest.mark.parametrize("text", ["", "\0", "a\ud800b", "word " * 2_000_000], ids=len)
 @pytest.mark.parametrize("language", ["en", "und"])
 def test_any_text_gets_scores_in_range(fast_tier, text, language):
-    scores = fast_tier.score(text, language)
+    scores = fast_tier.score(Reading(text, language))
     assert 0 <= scores.quality_score <= 5
     assert 0 <= scores.code_score <= 0.5
     assert 0 <= scores.reasoning_score <= 0.5
@@ -159,7 +169,7 @@ def test_any_text_gets_scores_in_range(fast_tier, text, language):
 )
 def test_the_fast_tier_meets_its_targets(fast_tier, shared_data, name, column, field, metric, least):
     rows = untrained_rows(shared_data, name)
-    predicted = [getattr(fast_tier.score(row["text"], "en"), field) for row in rows]
+    predicted = [getattr(fast_tier.score(Reading(row["text"], "en")), field) for row in rows]
     assert evaluate([row[column] for row in rows], predicted)[metric].value >= least
 
 
@@ -177,7 +187,7 @@ def test_good_text_survives_in_its_domain(fast_tier, shared_data, name, domain):
     for row in untrained_rows(shared_data, name):
         language = row.get("language", "en")
         if (language != "en") == (domain == "multilingual"):
-            scores = fast_tier.score(row["text"], language)
+            scores = fast_tier.score(Reading(row["text"], language))
             kept.append(route(scores, language, FAST) == domain and not check_quality(scores, domain, language, FAST))
     assert sum(kept) >= 0.9 * len(kept) > 0
 
@@ -188,15 +198,18 @@ def test_the_topics_are_spelled_as_in_the_data(shared_data):
 
 
 def test_each_shipped_model_has_its_own_card_and_all_are_small():
-    files = [WEIGHTS / f"{role}.ftz" for role in FAST_MODELS] + [WEIGHTS / f"{role}.safetensors" for role in ENCODERS]
-    for file in files:
+    for file in (FAST_MODEL, ENCODER_HEAD):
         assert hashlib.sha256(file.read_bytes()).hexdigest() in file.with_name(f"{file.name}.md").read_text()
     assert sum(file.stat().st_size for file in WEIGHTS.iterdir()) < 15_000_000
 
 
-def test_the_fast_tier_needs_no_torch():
+@pytest.mark.parametrize("encoder", [False, True])
+def test_no_tier_needs_torch_on_a_cpu(request, encoder):
+    if encoder and request.getfixturevalue("all_models") and find_gpu():
+        pytest.skip("This machine has a GPU.")
     program = (
-        "import sys; from classifiers import *; models = resolve_models(QualitySettings(encoder=False));"
-        "FastTier(models).score('a', 'en'); Encoders(models).score(['a'], ['en']); sys.exit('torch' in sys.modules)"
+        f"import sys; from classifiers import *; models = resolve_models(QualitySettings(encoder={encoder}));"
+        "page = Reading('a', 'en'); FastTier(models).score(page); Encoders(models).score([page]);"
+        "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

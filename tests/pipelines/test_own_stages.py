@@ -10,6 +10,10 @@ import pytest
 import yaml
 
 from classifiers import FastTier
+from classifiers.fasttext_model import FastTextModel
+from classifiers.features import feature_line
+from classifiers.fitting.fasttext_fit import train_fasttext
+from classifiers.fitting.targets import score_targets
 from fodder_core.errors import FodderError
 from pipelines.config import load_config
 from pipelines.curate import curate
@@ -221,11 +225,13 @@ def test_a_mistake_is_named(own, tmp_path, stage, message):
 
 
 def test_the_score_of_a_model_of_ones_own_reaches_the_corpus(tmp_path):
-    model = Path(__file__).parents[2] / "classifiers/weights/wikipedia.ftz"
+    model, lines = str(tmp_path / "mine.ftz"), [feature_line(article(number), "en") for number in range(6)]
+    train_fasttext(lines, score_targets([0, 1] * 3, 0, 1), model, 0.1)
     config = load_config("fast", [f"quality.models.cited={{path: {model}, label: 1}}"], skip=["quality", "heuristics"])
     curate([write_rows(tmp_path / "in.jsonl", [{"text": article(1)}])], tmp_path / "out", config)
     (row,), (signals,) = rows_of(tmp_path / "out"), rows_of(tmp_path / "out", "signals")
-    assert 0 < row["score_cited"] == dict(signals["values"])["score_wikipedia"] < 1
+    assert row["score_cited"] == dict(signals["values"])["score_cited"] > 0.5
+    assert row["score_cited"] == pytest.approx(FastTextModel(model).predict(article(1), "en")["1"], abs=1e-4)
 
 
 def test_a_run_resumes_behind_any_stage_so_each_names_all_the_columns_that_it_reads(tmp_path, monkeypatch):

@@ -68,7 +68,10 @@ def test_lists_opt_outs_dirty_words_and_benchmarks_each_drop_their_page(tmp_path
     assert (out / "contamination/clean/sums.jsonl").read_text() == benchmark.read_text()
 
     switches = ("honor_opt_outs", "address_rules", "dirty_words.enabled", "gambling_words.enabled")
-    curate(fodder, crawl, out, *(part for name in switches for part in ("--set", f"safety.{name}=false")))
+    off = [part for name in switches for part in ("--set", f"safety.{name}=false")]
+    curate(fodder, crawl, out, *off)
+    assert next((row["stage"], row["reason"]) for row in rows_of(out, "dropped")) == ("safety", "adult")
+    curate(fodder, crawl, out, *off, "--set", "safety.max_adult_score=1")
     assert [row["reason"] for row in rows_of(out, "dropped")] == ["duplicate_url"]
     warnings = " ".join(read_manifest(str(out)).warnings)
     assert "No block list" in warnings

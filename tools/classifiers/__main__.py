@@ -1,17 +1,14 @@
-"""Train the models in classifiers/weights again."""
+"""Train the models in classifiers/weights again, and write their cards."""
 
 import argparse
 from pathlib import Path
 
 from tools.classifiers.cards import write_cards
-from tools.classifiers.encoders import RECIPES, train_encoder
-from tools.classifiers.fast_models import train_fast_models
-from tools.classifiers.measures import Tiers
 from tools.classifiers.rows import read_rows, write_rows
-from tools.classifiers.thresholds import write_thresholds
+from tools.classifiers.training import train
 from tools.data import DATA
 
-STEPS = ("rows", "fasttext", "encoders", "thresholds", "cards")
+STEPS = ("rows", "train", "cards")
 
 
 def main() -> None:
@@ -20,19 +17,15 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--work", type=Path, default=Path("out/classifiers"), help="for what passes between steps")
     options = parser.parse_args()
-    steps, data, work = options.steps, options.data, options.work
+    steps, work = options.steps, options.work
     work.mkdir(parents=True, exist_ok=True)
     if "rows" in steps:
-        write_rows(data, work / "rows.parquet")
+        write_rows(options.data, work / "rows.parquet")
     rows = read_rows(work / "rows.parquet")
-    if "fasttext" in steps:
-        train_fast_models(data, rows)
-    for role in RECIPES if "encoders" in steps else ():
-        train_encoder(role, rows, work)
-    if "thresholds" in steps:
-        write_thresholds(rows, Tiers(rows, work))
+    if "train" in steps:
+        train(rows, work)
     if "cards" in steps:
-        write_cards(data, rows, Tiers(rows, work))
+        write_cards(rows, work)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
-"""One table of every text that the shipped models are trained or tested on, with its labels and its split."""
+"""One table of every text that the shipped models are trained or tested on, with its source's labels and its split."""
 
 import csv
-import hashlib
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from classifiers.fitting.targets import Targets, class_targets, score_targets
-from curation.normalization import normalize_text
+from curation.extraction import EVIDENCE, Extracted, from_plain_text
+from curation.language import LanguageIdentifier, language_code
+from curation.menus import remove_menus
+from tools.classifiers.forms import as_song, as_statute
+from tools.labels.pool import Entry, digest_of, read_pool
+from tools.labels.sheets import read_labels
 
 Row = dict[str, Any]
 Columns = dict[str, np.ndarray]
@@ -20,110 +25,144 @@ Columns = dict[str, np.ndarray]
 PAGE_LABELS = Path(__file__).parent / "page_labels.csv"
 """Real pages, model-labelled for code and reasoning: the first 16 digits of each text's (or HTML's) SHA-256."""
 
+SOURCES = (
+    *("archives", "pages", "other_languages", "math_code"),
+    *("chinese_raw", "commoncrawl_cc_licensed", "fineweb2_multilingual", "fineweb_english", "wikipedia"),
+    *("hplt2_excerpts", "hplt2_excerpts_more", "openwebmath_benchmark_overlap"),
+    *("cc_multilingual_llama31", "dclm_human", "fineweb_c_danish", "fineweb_edu_llama3", "hplt2_human"),
+    *("japanese_good_bad", "jql_human_edu", "line_noise_human", "registers_human", "wikipedia_cited_pages"),
+    *("weborganizer", "code_github", "math_stackexchange"),
+)
 _SCHEMA = pa.schema(
-    [(name, pa.string()) for name in ("text", "language", "source", "split", "topic")]
-    + [(name, pa.float32()) for name in ("quality", "code", "reasoning")]
-    + [("is_judged", pa.bool_())]
+    [(name, pa.string()) for name in ("sha256", "source", "split", "text", "url", "language", "stated_language")]
+    + [(name, pa.string()) for name in ("topic", "format", "page_type")]
+    + [(name, pa.float32()) for name in ("language_score", "quality", "code", "reasoning", "rejected", *EVIDENCE)]
+    + [("line_kinds", pa.binary()), *((name, pa.bool_()) for name in ("is_judged", "is_unanimous", "is_copy"))]
 )
 _TEST_ONLY = ("jql_human_edu", "jql_german", "openwebmath_benchmark_overlap")
-# Real positives are the scarcest rows, and the clean ones from GitHub and Stack Exchange the least telling.
-_JUDGED_WEIGHTS, _PRESUMED_WEIGHT, _PRESUMED_TOPIC_WEIGHT = (12.0, 3.0), 0.5, 0.1
-_DANISH_SCALE = {"None": 0, "Minimal": 1, "Basic": 2, "Good": 3, "Excellent": 4}
+_REWRITTEN = ("jql_german", "math_without_tex", "cited_sentences", "web_sentences", "songs", "statutes")
+_LAW_FORMATS = ("Legal Notices", "Knowledge Article", "Academic Writing", "Documentation", "FAQ")
 _TEX = re.compile(r"\\(?:left|right|math[a-z]+|text|begin\{\w+\*?\}|end\{\w+\*?\})|[$\\{}]")
+_JOINT_OF_EXCERPTS = re.compile(r"\s*\.{10}\s*")
+_SENTENCE = re.compile(r"[A-Z][^\n.!?]{50,400}[.!?]")
+_ARCHIVE_BANNER = re.compile(r"archiv|wayback|crawl|alexa|embargo|collect", re.IGNORECASE)
 
 
 def write_rows(data: Path, output: Path) -> None:
     with PAGE_LABELS.open() as file:
         judged = {row["sha256"]: row for row in csv.DictReader(file)}
-    rows = [_placed(row, judged) for row in (*_english(data), *_other_languages(data)) if row["text"].strip()]
+    identifier, rows = LanguageIdentifier(), []
+    for entry in _with_variants([*read_pool(data, SOURCES), *_declarations(data)]):
+        page, stated = entry.page, entry.columns.get("language")
+        if entry.source.startswith("hplt2"):
+            page = _rewritten(entry, entry.source, _JOINT_OF_EXCERPTS.sub(" ", page.text)).page
+        row: Row = {"sha256": entry.sha256, "source": entry.source, "url": entry.url, "text": page.text}
+        row["language"], row["language_score"] = identifier.identify(page.text, page.line_kinds)
+        row |= {"line_kinds": page.line_kinds, "stated_language": stated and language_code(stated), **page.evidence}
+        key = key_of(entry)
+        labels = judged.get(key[:16]) if entry.source not in _REWRITTEN else None
+        row |= _labels_of(entry) | {task: int(labels[task]) for task in ("code", "reasoning") if labels}
+        split = split_of(entry, key[:16] in judged)
+        rows.append(row | {"split": split, "is_judged": bool(labels), "is_copy": False})
+        # `fodder score` reads a page dump with its menus, and `fodder curate` without.
+        if split == "train" and (cut := remove_menus(page.text, page.line_kinds, entry.is_conversion)).text:
+            rows += [rows[-1] | {"text": cut.text, "line_kinds": cut.line_kinds, "is_copy": True}] * bool(cut.removed)
     pq.write_table(pa.Table.from_pylist(rows, _SCHEMA), output, compression="zstd")
 
 
 def read_rows(path: Path) -> Columns:
-    """A missing number is NaN, and a missing name is None."""
-    table = pq.read_table(path)
-    return {name: table[name].to_numpy() for name in table.column_names}
+    """With the columns of the model-made labels. A missing number is NaN, and a missing name is None."""
+    table, labels = pq.read_table(path), read_labels()
+    rows = {name: table[name].to_numpy() for name in table.column_names}
+    found = [labels.get(key) for key in np.where(np.isin(rows["source"], _REWRITTEN), "", rows["sha256"]).tolist()]
+    rows |= {name: np.array([getattr(each, name, None) for each in found]) for name in ("kind", "draw", "flags")}
+    return rows | {"score": np.array([each.score if each else np.nan for each in found], np.float32)}
 
 
-def first_rows(rows: Columns, source: str, split: str, most: int | None) -> np.ndarray:
-    """A seeded sample of a source's rows. The source "judged" stands for the pages of `page_labels.csv`."""
-    order = np.random.default_rng(0).permutation(len(rows["text"]))
-    is_wanted = (rows["is_judged"] if source == "judged" else rows["source"] == source) & (rows["split"] == split)
-    return order[is_wanted[order]][:most]
+def key_of(entry: Entry) -> str:
+    """The extraction benchmark's pages were judged for code and reasoning on their reference text."""
+    return digest_of(entry.columns["truth_text"]) if entry.source == "pages" else entry.digest
 
 
-def split_of(content: bytes, is_judged: bool = False) -> str:
-    """By hash, 13% of texts are for testing. Judged pages are few, so another 20% of those test code and reasoning."""
-    bucket = int(hashlib.sha256(content).hexdigest(), 16) % 100
-    return "test" if bucket < 13 else "test_pages" if is_judged and bucket >= 80 else "train"
+def split_of(entry: Entry, is_judged: bool = False) -> str:
+    """By hash, a fifth of all texts are for testing. Few are judged for code and reasoning, so a third of those are."""
+    bucket = 0 if entry.source in _TEST_ONLY else int(key_of(entry), 16) % 100
+    return "test" if bucket < 13 or bucket >= 93 else "test_pages" if is_judged and bucket >= 80 else "train"
 
 
-def targets_of(task: str, rows: Columns) -> Targets:
-    if task == "quality":
-        return score_targets(rows[task], 0, 5)
-    if task == "topic":
-        targets = class_targets(list(rows[task]), sorted(set(rows[task]) - {None}))
-        targets.weights[rows["source"] != "weborganizer"] *= _PRESUMED_TOPIC_WEIGHT
-        return targets
-    targets = score_targets(rows[task], 0, 1)
-    targets.weights[:] *= np.where(rows["is_judged"], np.where(rows[task] == 1, *_JUDGED_WEIGHTS), _PRESUMED_WEIGHT)
-    return targets
-
-
-def _placed(row: Row, judged: dict[str, Row]) -> Row:
-    content = row.get("key") or row["text"].encode()
-    labels = judged.get(hashlib.sha256(content).hexdigest()[:16])
-    if labels:
-        row |= {"code": int(labels["code"]), "reasoning": int(labels["reasoning"])}
-    split = "test" if row["source"] in _TEST_ONLY else split_of(content, bool(labels))
-    return {"language": "en", "is_judged": bool(labels)} | row | {"split": split, "text": normalize_text(row["text"])}
-
-
-def _read(data: Path, name: str, *columns: str) -> Iterator[Row]:
-    for row in pq.read_table(data / f"{name}.parquet", columns=list(columns)).to_pylist():
-        yield row | {"source": name.rpartition("/")[2]}
-
-
-def _english(data: Path) -> Iterator[Row]:
-    from curation import extract_text
-
+def _labels_of(entry: Entry) -> Row:
+    """`rejected` is people's verdict on the page, where the source has one."""
+    row = entry.columns
     # Every page of these sets that looked like code or reasoning was judged, so the others count as neither.
     neither = {"code": 0, "reasoning": 0}
-    for row in _read(data, "labelled/topics/weborganizer", "text", "topic"):
-        yield row | neither
-    for row in _read(data, "labelled/quality/fineweb_edu_llama3", "text", "score"):
-        yield row | neither | {"quality": row["score"]}
-    for row in _read(data, "labelled/webtext/fineweb_english", "text"):
-        yield row | neither
-    for row in _read(data, "web/extraction/pages", "truth_text"):
-        yield row | neither | {"text": row["truth_text"]}
-    for row in _read(data, "web/extraction/math_code", "html", "url"):
-        yield row | {"text": extract_text(row["html"], row["url"]), "key": row["html"]}
-    for row in _read(data, "labelled/topics/code_github", "text"):
-        yield row | {"code": 1, "reasoning": 0, "topic": "Software Development"}
-    for index, row in enumerate(_read(data, "labelled/topics/math_stackexchange", "text")):
-        row |= {"code": 0, "reasoning": 1, "topic": "Science & Technology"}
-        yield row
-        if index % 3 == 0:  # Much of the web writes its mathematics without TeX.
-            yield row | {"text": _TEX.sub("", row["text"]), "key": row["text"].encode(), "source": "math_without_tex"}
-    for row in _read(data, "labelled/quality/jql_human_edu", "text", "score"):
-        yield row | {"quality": row["score"]}
-    yield from _read(data, "labelled/webtext/openwebmath_benchmark_overlap", "text")
-    yield from _read(data, "labelled/quality/dclm_human", "text")
+    match entry.source:
+        case "weborganizer":
+            return neither | {"topic": row["topic"], "format": row["format"]}
+        case "fineweb_edu_llama3":
+            return neither | {"quality": row["score"]}
+        case "pages":
+            return neither | {"page_type": row["page_type"]}
+        case "fineweb_english" | "commoncrawl_cc_licensed":
+            return neither
+        case "songs":
+            return neither | {"format": "Creative Writing"}
+        case "statutes":
+            return neither | {"format": "Legal Notices"}
+        case "code_github":
+            return {"code": 1, "reasoning": 0, "topic": "Software Development"}
+        case "math_stackexchange" | "math_without_tex":
+            return {"code": 0, "reasoning": 1, "topic": "Science & Technology"}
+        case "jql_human_edu" | "jql_german" | "cc_multilingual_llama31":
+            return {"quality": row["score"]}
+        case "hplt2_human":
+            return {"rejected": float(row["unnatural"])}
+        case "japanese_good_bad":
+            return {"rejected": float(row["label"] == "bad")}
+        case "dclm_human":
+            return {"rejected": 1 - row["label"], "is_unanimous": row["unanimous"]}
+    return {}
 
 
-def _other_languages(data: Path) -> Iterator[Row]:
-    from curation.language import LanguageIdentifier, language_code
+def _with_variants(entries: list[Entry]) -> Iterator[Entry]:
+    """A rewritten text keeps its original's hash, and so its split."""
+    for entry in entries:
+        if entry.source != "wikipedia_cited_pages":
+            yield entry
+        if form := _form_of(entry):
+            yield from [_rewritten(entry, *form)] if form[1] else []
+        elif entry.source == "jql_human_edu":
+            yield _rewritten(entry, "jql_german", entry.columns["text_de"])
+        elif entry.source == "math_stackexchange" and entry.digest[-1] < "5":
+            # Much of the web writes its mathematics without TeX.
+            yield _rewritten(entry, "math_without_tex", _TEX.sub("", entry.page.text))
+        elif entry.source in ("wikipedia_cited_pages", "fineweb_edu_llama3"):
+            # The cited pages were extracted in another way, and a model would learn their menus and archive banners.
+            sentences = [each for each in _SENTENCE.findall(entry.page.text) if not _ARCHIVE_BANNER.search(each)]
+            if sentences:
+                source = "cited_sentences" if entry.source == "wikipedia_cited_pages" else "web_sentences"
+                yield _rewritten(entry, source, " ".join(sentences[:20]))
 
-    for row in _read(data, "labelled/quality/cc_multilingual_llama31", "text", "language", "score"):
-        yield row | {"language": language_code(row["language"]), "quality": row["score"]}
-    for row in _read(data, "labelled/quality/fineweb_c_danish", "text", "labels"):
-        yield row | {"language": "da", "quality": np.mean([_DANISH_SCALE[label] for label in row["labels"]])}
-    for row in _read(data, "labelled/quality/jql_human_edu", "text_de", "score"):
-        yield {"text": row["text_de"], "language": "de", "source": "jql_german", "quality": row["score"]}
-    for name in ("quality/hplt2_human", "webtext/hplt2_excerpts", "webtext/fineweb2_multilingual", "webtext/wikipedia"):
-        for row in _read(data, f"labelled/{name}", "text", "language"):
-            yield row | {"language": language_code(row["language"])}
-    identifier = LanguageIdentifier()
-    for row in _read(data, "labelled/webtext/commoncrawl_cc_licensed", "text"):
-        yield row | {"language": identifier.identify(row["text"])[0], "code": 0, "reasoning": 0}
+
+def _form_of(entry: Entry) -> tuple[str, str] | None:
+    row = entry.columns
+    if row.get("format") == "Creative Writing" or "LY" in (row.get("registers") or ()):
+        return "songs", as_song(entry.page.text)
+    is_law = row.get("format") == "Legal Notices" or row.get("topic") == "Crime & Law"
+    if (is_law and row["format"] in _LAW_FORMATS) or (entry.source == "udhr" and entry.digest[-1] < "3"):
+        return "statutes", as_statute(entry.page.text)
+    return None
+
+
+def _rewritten(entry: Entry, source: str, text: str) -> Entry:
+    page = from_plain_text(text)
+    return replace(entry, source=source, page=page) if isinstance(page, Extracted) else entry
+
+
+def _declarations(data: Path) -> Iterator[Entry]:
+    """Sound prose in hundreds of languages, lest the models take every unknown language for junk."""
+    paragraphs = defaultdict(list)
+    for row in pq.read_table(data / "labelled/lid/udhr.parquet").to_pylist():
+        paragraphs[row["translation"]].append(row["text"])
+    for text in map("\n".join, paragraphs.values()):
+        if isinstance(page := from_plain_text(text), Extracted):
+            yield Entry(digest_of(text), "udhr", page)

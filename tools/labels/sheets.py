@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
+from classifiers.scores import JUNK_KINDS
 from tools.labels.pool import Entry
 
 LABELS = Path(__file__).with_name("labels.csv")
-KINDS = ("ok", "adult", "gambling", "spam", "machine", "error", "listing")
+KINDS = ("ok", *JUNK_KINDS)
 
 _SHEET_LENGTH, _ID_LENGTH = 50, 6
 _CHARACTERS, _BYTES, _WINDOWS = 1400, 2200, 4
@@ -66,12 +67,13 @@ def collect(folder: Path) -> int:
 
 def _show(entry: Entry) -> str:
     """A line break is written as ¶. Excerpts are spread over the text, since raw pages start and end with menus."""
-    lines = [" ".join(line.split()) for line in entry.text.split("\n") if line.strip()]
+    lines = [" ".join(line.split()) for line in entry.page.text.split("\n") if line.strip()]
     text = " ¶ ".join(lines)
     length = min(_CHARACTERS, _BYTES * len(text) // len(text.encode())) if text else 0
     if len(text) > length:
         width = length // _WINDOWS
         starts = (number * (len(text) - width) // _WINDOWS for number in range(_WINDOWS))
         text = " […] ".join(text[start : start + width] for start in starts) + " […]"
-    head = f"## {entry.sha256[-_ID_LENGTH:]} {len(entry.text):,} characters, {len(lines):,} lines {(entry.url or '')[:90]}"
+    size = f"{len(entry.page.text):,} characters, {len(lines):,} lines"
+    head = f"## {entry.sha256[-_ID_LENGTH:]} {size} {(entry.url or '')[:90]}"
     return "".join(each if each.isprintable() else " " for each in head.rstrip()) + f"\n{text}\n"

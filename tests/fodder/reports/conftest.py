@@ -53,7 +53,12 @@ def curated(tmp_path_factory):
         '{"text": "broken',
     ]
     (root / "own.py").write_text(FILTER)
-    settings = (f"filters={root}/own.py:check", "quality.min_score.general=0", "language.min_score=0")
+    settings = (
+        f"filters={root}/own.py:check",
+        "quality.min_score.general=0",
+        "quality.max_junk_score=0.99",
+        "language.min_score=0",
+    )
     run(
         [write_rows(root / "new.jsonl", rows)], later, *settings, "output.dropped_text=true", skip=(), against=[earlier]
     )

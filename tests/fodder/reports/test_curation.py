@@ -10,6 +10,7 @@ import pytest
 from fodder.reports.histograms import read_histograms
 from fodder.reports.profiles import read_fineweb
 from fodder_core.manifest import read_manifest
+from fodder_core.schema import CORPUS
 from fodder_core.summary import read_summary
 from mixes.counts import format_count
 from mixes.token_estimate import load_estimator
@@ -81,15 +82,15 @@ def test_the_reference_is_from_the_shipped_models_and_no_other_passes_for_them(c
     manifest, fineweb = read_manifest(str(curated.later)), read_fineweb()
     assert fineweb.is_scored_like(manifest), "Run `python -m tools.fineweb_profile`."
     assert fineweb.documents == fineweb.documents_with("quality_score") > 500
-    for role in ("quality", "own_quality"):
+    for role in ("fast", "own_quality"):
         assert not fineweb.is_scored_like(manifest.model_copy(update={"models": manifest.models | {role: "0"}}))
 
 
 def test_each_chart_names_the_setting_that_moves_its_limit(curated):
     def limit_of(chart, *overrides):
-        scores = dict.fromkeys(("language_score", "quality_score", "code_score", "reasoning_score"), 0)
+        scores = dict.fromkeys((name for name in CORPUS.names if name.endswith("_score")), 0)
         document = SimpleNamespace(language="en", domain=chart.domain or "general", stage=None, values={chart.name: 0})
-        vars(document).update(scores)
+        vars(document).update(scores, format=None)
         checks = [
             check for stage in stages_to_run(load_config("fast", overrides)) for check in measure(document, stage)
         ]

@@ -110,7 +110,8 @@ def test_the_real_archives_are_accounted_for_record_by_record(tmp_path, shared_d
     assert {each.path.rpartition("/")[2]: (each.records, each.skipped) for each in manifest.inputs} == listed
     ids = [row["id"] for kind in ("corpus", "dropped") for row in rows_of(tmp_path, kind)]
     assert len(set(ids)) == len(ids) == manifest.counts.records == len(rows_of(tmp_path, "signals"))
-    assert manifest.counts.kept > 100
+    assert manifest.counts.kept > 50
+    assert sum(row["reason"] == "junk" for row in rows_of(tmp_path, "dropped")) > 50
 
 
 def test_an_estimate_from_a_sample_comes_near_the_whole_and_writes_nothing(tmp_path, fodder):

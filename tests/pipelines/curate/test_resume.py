@@ -62,9 +62,13 @@ def test_a_new_threshold_takes_effect_and_scores_nothing_twice(tmp_path, monkeyp
     files = [write_part(tmp_path, 0, 11)]
     fast, encoded = count_calls(monkeypatch, FastTier, "score"), count_calls(monkeypatch, Encoders, "score")
 
+    always = ("quality.encoder_reads=all", "quality.max_junk_score=1")
+
     def rerun(threshold, *more):
         lowest = [f"quality.min_score.{domain}={threshold}" for domain in ("general", "code", "reasoning")]
-        curate(files, tmp_path / "out", load_config("llama3", [*lowest, *more]), execution=Execution(workers=1))
+        curate(
+            files, tmp_path / "out", load_config("llama3", [*lowest, *always, *more]), execution=Execution(workers=1)
+        )
         return sorted(row["quality_score"] for row in rows_of(tmp_path / "out"))
 
     scores = rerun(0, "skip=heuristics")

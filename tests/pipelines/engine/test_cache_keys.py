@@ -20,7 +20,7 @@ def files_of(stage):
     [
         (
             "encoder",
-            ["classifiers/encoder.py", "classifiers/features.py"],
+            ["classifiers/encoder.py", "classifiers/ngrams.py"],
             ["curation/heuristics/", "curation/privacy/"],
         ),
         (
