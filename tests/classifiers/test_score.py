@@ -10,7 +10,16 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from classifiers import Encoders, FastTier, QualitySettings, Reading, check_quality, resolve_models, route
+from classifiers import (
+    Encoders,
+    FastTier,
+    QualitySettings,
+    Reading,
+    apply_encoded,
+    check_quality,
+    resolve_models,
+    route,
+)
 from classifiers.annotation.rubric import load_rubric
 from classifiers.embedding import Embedder, find_gpu
 from classifiers.fitting.evaluation import evaluate
@@ -20,6 +29,7 @@ from curation.document import CODE, PROSE
 from curation.extraction import ExtractSettings, extract
 from fodder.demo_crawl.articles import read_articles
 from fodder_core.errors import FodderError
+from pipelines.config import load_config
 
 LESSON = (
     "Photosynthesis is the process by which plants turn light into chemical energy. Inside each leaf, chlorophyll "
@@ -83,7 +93,14 @@ def test_every_row_is_scored_in_order(fodder, tmp_path, request, preset):
     assert lesson["quality_score"] > 2 > 1 > advert["quality_score"]
     assert (program["domain"], program["topic"], proof["domain"]) == ("code", "Software Development", "reasoning")
     assert (german["language"], german["topic"], german["domain"]) == ("de", "Sports & Fitness", "multilingual")
-    assert page["quality_score"] == pytest.approx(lesson["quality_score"], abs=0.3)  # Its markup is evidence too.
+    found = extract((tmp_path / "a.html").read_bytes(), None, None, ExtractSettings())
+    assert (found.text, found.evidence["link_share"]) == (LESSON, 0)
+    reading, models = (
+        Reading(LESSON, "en", found.line_kinds, found.evidence),
+        resolve_models(load_config(preset).quality),
+    )
+    expected = apply_encoded(FastTier(models).score(reading), Encoders(models).score([reading])[0])
+    assert page["quality_score"] == pytest.approx(expected.quality_score)
     assert max(lesson["junk_score"], program["junk_score"], proof["junk_score"]) < 0.3 < 0.7 < advert["junk_score"]
     assert lesson["adult_score"] < 0.05
     assert lesson["format"] == "Knowledge Article"

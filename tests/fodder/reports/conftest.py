@@ -57,6 +57,7 @@ def curated(tmp_path_factory):
         f"filters={root}/own.py:check",
         "quality.min_score.general=0",
         "quality.max_junk_score=0.99",
+        "quality.min_code_score=0.99",
         "language.min_score=0",
     )
     run(
