@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 
 import numpy as np
-from tokenizers import Tokenizer
 
 # The top layers were tuned to forget all but a sentence's meaning, and tell junk worse than the middle ones.
 _LAYERS = (4, 7)
@@ -16,6 +15,8 @@ class Embedder:
 
     def __init__(self, folder: str, device: str | None = None) -> None:
         """Without a torch `device` it takes the GPU where there is one, and else runs in int8, without torch."""
+        from tokenizers import Tokenizer  # Every run imports this module, with or without the encoder.
+
         self._tokenizer = Tokenizer.from_file(os.path.join(folder, "tokenizer.json"))
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()

@@ -29,13 +29,8 @@ class HeadedEncoder(nn.Module):
         width = encoder.config.hidden_size  # type: ignore[union-attr]
         self.heads = nn.ModuleDict({name: nn.Linear(width, len(names)) for name, names in labels.items()})  # type: ignore[arg-type]
 
-    def pooled(self, ids: Tensor, mask: Tensor) -> Tensor:
-        return mean_token(self.encoder(input_ids=ids, attention_mask=mask).last_hidden_state, mask)
-
     def forward(self, ids: Tensor, mask: Tensor) -> dict[str, Tensor]:
-        return self.logits(self.pooled(ids, mask))
-
-    def logits(self, pooled: Tensor) -> dict[str, Tensor]:
+        pooled = mean_token(self.encoder(input_ids=ids, attention_mask=mask).last_hidden_state, mask)
         with torch.autocast(pooled.device.type, enabled=False):
             return {name: head(pooled) for name, head in self.heads.items()}
 

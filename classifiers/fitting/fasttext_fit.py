@@ -21,6 +21,7 @@ from classifiers.settings import LABEL_PREFIX
 from fodder_core import storage
 
 _END_OF_LINE = "</s>"  # fastText appends this token to every line.
+_MAX_WORDS = 200_000
 _QUANTIZER_ROWS = 256  # fastText refuses to quantize fewer.
 # These bring a typical row to unit length, so that penalties are on the usual scale.
 _TYPICAL_RARITY = 5.0
@@ -32,7 +33,6 @@ def train_fasttext(
     targets: Targets,
     output: str,
     penalty: float,
-    max_words: int = 200_000,
     admits: Callable[[str], bool] = bool,
 ) -> None:
     """Fit `lines` from `feature_line`, with an L2 `penalty`, on the commonest tokens that `admits` allows."""
@@ -41,7 +41,7 @@ def train_fasttext(
     tokens = counter.get_feature_names_out()
     documents = counts.getnnz(axis=0)
     allowed = np.array([token in (PADDING, _END_OF_LINE) or admits(token) for token in tokens]) & (documents >= 2)
-    kept = np.argsort(-documents * allowed, kind="stable")[: min(max_words, allowed.sum())]
+    kept = np.argsort(-documents * allowed, kind="stable")[: min(_MAX_WORDS, allowed.sum())]
     counts, tokens = counts[:, kept], tokens[kept]
 
     rarity = (1 + np.log(len(lines) / documents[kept], dtype=np.float32)) / _TYPICAL_RARITY

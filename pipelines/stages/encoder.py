@@ -27,13 +27,14 @@ class Encoder(Scoring):
         chosen = [
             each for each in batch.rows if needs_encoder(scores_of(each), each.language, self.settings, reads_kept)
         ]
-        if missing := [each for each in chosen if self.memo_key(each) not in batch.memo]:
-            scores = _encoders(self.models()).score(list(map(reading_of, missing)))
-            batch.memo.update(zip(map(self.memo_key, missing), scores, strict=True))
+        keyed = [(self.memo_key(each), each) for each in chosen]
+        if missing := [(key, each) for key, each in keyed if key not in batch.memo]:
+            scores = _encoders(self.models()).score([reading_of(each) for _, each in missing])
+            batch.memo.update(zip((key for key, _ in missing), scores, strict=True))
             add(batch.tally, "encoded", amount=len(missing))
-        for document in chosen:
+        for key, document in keyed:
             domain, document.values["fast_quality_score"] = document.domain, document.quality_score
-            self.set_scores(document, apply_encoded(scores_of(document), batch.memo[self.memo_key(document)]))
+            self.set_scores(document, apply_encoded(scores_of(document), batch.memo[key]))
             if document.domain != domain:
                 document.values[FAST_DOMAIN] = DOMAINS.index(domain)
 
