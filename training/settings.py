@@ -1,6 +1,6 @@
 """How a recipe is trained. What is left unset follows from the recipe and the model."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -98,6 +98,16 @@ class BatchSettings(Settings):
         return self
 
 
+class Degrees(NamedTuple):
+    """The size of the mesh along each dimension, outermost first. The paper's DP is `replicate` times `shard`."""
+
+    replicate: int
+    shard: int
+    pipeline: int
+    context: int
+    tensor: int
+
+
 class HardwareSettings(Settings):
     """How the work is laid out. These change the losses only by rounding, so they may change when a run resumes."""
 
@@ -115,20 +125,30 @@ class HardwareSettings(Settings):
     """Whether to recompute each block in the backward pass. Unset: if one sequence would not fit otherwise."""
     tensor_parallel: int = Field(default=1, ge=1)
     """Ranks that split each block between them. Keep them within a node."""
+    context_parallel: int = Field(default=1, ge=1)
+    """Ranks that split each sequence between them."""
+    pipeline_parallel: int = Field(default=1, ge=1)
+    """Ranks that split the layers between them."""
+    pipeline_stages: int | None = Field(default=None, ge=1)
+    """Stages on each of those ranks. More shrink the bubble and send more. Unset: as the layers allow, up to 8."""
     replicas: int = Field(default=1, ge=1)
     """Copies of the model, each sharded by FSDP over its part of the ranks. Above 1 this is hybrid sharding."""
     peak_tflops: float | None = Field(default=None, gt=0)
     """One device's dense peak, for MFU. Unset: from a table of NVIDIA's data-centre GPUs."""
 
-    def degrees(self, ranks: int) -> tuple[int, int, int]:
-        """Replicas, FSDP shards and tensor-parallel ranks."""
-        fixed = self.replicas * self.tensor_parallel
+    def degrees(self, ranks: int) -> Degrees:
+        """FSDP shards over the ranks that the settings leave."""
+        fixed = self.replicas * self.pipeline_parallel * self.context_parallel * self.tensor_parallel
         if ranks % fixed:
+            names = ("replicas", "pipeline_parallel", "context_parallel", "tensor_parallel")
+            asked = " with ".join(f"hardware.{name}={getattr(self, name)}" for name in names if getattr(self, name) > 1)
             raise FodderError(
-                f"hardware.replicas={self.replicas} with hardware.tensor_parallel={self.tensor_parallel} needs a "
-                f"multiple of {fixed} ranks, not {ranks}. Start that many with torchrun, or lower these settings."
+                f"{asked} needs a multiple of {fixed} ranks, not {ranks}. "
+                "Start that many with torchrun, or lower these settings."
             )
-        return self.replicas, ranks // fixed, self.tensor_parallel
+        return Degrees(
+            self.replicas, ranks // fixed, self.pipeline_parallel, self.context_parallel, self.tensor_parallel
+        )
 
 
 class CheckpointSettings(Settings):

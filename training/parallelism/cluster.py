@@ -11,11 +11,10 @@ import torch.distributed as dist
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 
 from fodder_core.errors import FodderError
-from training.settings import HardwareSettings
+from training.settings import Degrees, HardwareSettings
 
-# Outermost first, so that tensor-parallel ranks share a node. The paper puts pipeline and context parallelism
-# between "shard" and "tensor"; everything here finds its dimensions by name.
-_DIMENSIONS = ("replicate", "shard", "tensor")
+# The paper's order, [TP, CP, PP, DP] from the inside out: the ranks that send each other most lie closest.
+_DIMENSIONS = Degrees._fields
 
 # The other ranks wait while the first checks the token files or writes the export.
 TIMEOUT = timedelta(hours=2)
@@ -119,7 +118,7 @@ def join_cluster(hardware: HardwareSettings) -> Iterator[Cluster]:
     if ours:
         dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=TIMEOUT)
     try:
-        mesh = init_device_mesh(device.type, degrees, mesh_dim_names=_DIMENSIONS)
+        mesh = init_device_mesh(device.type, tuple(degrees), mesh_dim_names=_DIMENSIONS)
         # A mesh makes its groups with torch's own timeout, which for NCCL is 10 minutes. torch 2.11 has only the
         # private name of the function that changes it.
         set_timeout = getattr(dist, "set_timeout", None) or dist.distributed_c10d._set_pg_timeout

@@ -87,7 +87,7 @@ def choose_footprint(
     lora_rank: int = 0,
 ) -> Footprint:
     """The fastest way to take sequences of `length` that fits and that the settings allow, or else the smallest."""
-    replicas, shards, tensor_ranks = hardware.degrees(ranks)
+    replicas, shards, _, _, tensor_ranks = hardware.degrees(ranks)
     own_sequences = -(-batch_sequences // (replicas * shards))
     if architecture.kv_heads % tensor_ranks or architecture.ffn_width % tensor_ranks:
         raise FodderError(
