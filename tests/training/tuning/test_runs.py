@@ -1,10 +1,6 @@
 """Whole runs: what they learn, print and export, and how they resume."""
 
-import json
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +13,7 @@ from typer.testing import CliRunner
 from fodder.cli.main import app
 from fodder_core.chat import parse_row
 from fodder_core.errors import FodderError
+from tests.training.tuning.same_run import assert_same_tuning
 from training.chat import has_chat_template
 from training.inference.language_model import load_model
 from training.objectives.tuning.objective import TuningObjective
@@ -30,17 +27,6 @@ CHATML = (
     "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
-
-
-def assert_same_tuning(folder, other, tolerance=0.0):
-    def numbers(run):
-        steps = [[m.tokens, m.loss, m.gradient_norm] for m in read_metrics(run)]
-        loss = read_summary(run).tuning.figures["loss"]
-        return [*steps, [loss.before.value, loss.after.value, loss.after.high]]
-
-    np.testing.assert_allclose(numbers(folder), numbers(other), rtol=tolerance)
-    weights = (load_file(run / "model" / "model.safetensors") for run in (folder, other))
-    torch.testing.assert_close(*weights, rtol=0, atol=tolerance)
 
 
 def held_out_rows(ranked_rows, objective):
@@ -183,37 +169,3 @@ def test_the_command_prints_and_reports_what_became_of_each_row(runs, ranked_row
     ):
         assert text in result.output and text in page
     assert str(data.parent) not in page + (tmp_path / "run.json").read_text()
-
-
-LAYOUTS = {
-    "sft": ["lora.rank=3", "hardware.tensor_parallel=2", "hardware.activation_checkpointing=true"],
-    "reward": ["hardware.micro_batch_tokens=1"],
-    "dpo": ["hardware.tensor_parallel=2"],
-    "dpo-lora": ["lora.rank=3"],
-    "sft-bf16": ["lora.rank=3", "hardware.precision=bf16"],
-}
-
-
-def test_two_ranks_give_the_run_of_one(base, runs, ranked_rows, write_rows, tuning, tmp_path):
-    commands, ranked = [], write_rows(ranked_rows[:24])
-    for name, overrides in LAYOUTS.items():
-        kind, start = name.partition("-")[0], base if name == "sft" else runs["sft"]
-        (config := tmp_path / f"{name}.yaml").write_text(tuning(*overrides).model_dump_json())
-        command = ["tune", kind, str(ranked), f"--model={start}", f"--output={tmp_path / name}", f"--config={config}"]
-        commands += [[*command, "--stop-at=1"], command] if name in ("reward", "dpo-lora") else [command]
-        tune(
-            kind,
-            [ranked],
-            start,
-            tmp_path / f"{name}-one",
-            tuning(*(each for each in overrides if "lora" in each or "bf16" in each)),
-        )
-    script = Path(__file__).parents[1] / "forked_runs.py"
-    environment = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    jobs = json.dumps({"two": (2, commands, None)})
-    assert json.loads(subprocess.check_output([sys.executable, script, jobs], env=os.environ | environment)) == {
-        "two": [0, 0]
-    }
-    for name in LAYOUTS:
-        assert read_summary(tmp_path / name).ranks == 2
-        assert_same_tuning(tmp_path / name, tmp_path / f"{name}-one", 0.03 if "bf16" in name else 2e-4)
