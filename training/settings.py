@@ -8,6 +8,7 @@ from fodder_core.errors import FodderError
 from fodder_core.settings import Settings
 from fodder_core.tables import parse_number
 from training.model.shapes import PRESETS, RopeScaling, Shape
+from training.reliability.settings import ReliabilitySettings
 
 
 def _read_count(value: Any) -> Any:
@@ -162,6 +163,8 @@ class CheckpointSettings(Settings):
     """How many of the newest are kept."""
     at_end: bool = True
     """Whether the last step is saved too, so that another run can start from it with its optimizer."""
+    bucket: str | None = Field(default=None, pattern=r"^(s3|gs)://[^/@:]+(/.*)?$")
+    """An s3:// or gs:// folder that gets a copy of the run at each save. A run on an empty disk resumes from it."""
 
 
 class ValidationSettings(Settings):
@@ -184,5 +187,7 @@ class TrainSettings(Settings):
     hardware: HardwareSettings = HardwareSettings()
     checkpoints: CheckpointSettings = CheckpointSettings()
     validation: ValidationSettings = ValidationSettings()
+    # An experiment knows its stored runs by a hash of these settings, which a section left alone must not change.
+    reliability: ReliabilitySettings = Field(ReliabilitySettings(), exclude_if=ReliabilitySettings().__eq__)
     tensorboard: bool = True
     """Whether metrics go to TensorBoard as well as to `metrics.jsonl`."""
