@@ -1,6 +1,6 @@
 """`fodder generate`."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -8,6 +8,10 @@ from fodder.cli import quantize
 from fodder.cli.running import show_progress
 from fodder.cli.terminal import console, error_console, printable, warn
 from fodder_core.errors import FodderError
+
+if TYPE_CHECKING:
+    from training.inference.settings import Sampling
+    from training.inference.writer import Writer
 
 app = typer.Typer()
 
@@ -38,8 +42,17 @@ def generate(
     ] = None,
     device: Annotated[str, typer.Option(help="cpu, cuda or cuda:N.")] = "auto",
     precision: Annotated[Literal["auto", "bf16", "fp32"], typer.Option(help="auto is bf16 on a GPU.")] = "auto",
+    tensor_parallel: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Ranks that split each layer. By default, a machine's.")
+    ] = None,
+    micro_batches: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Parts of a batch in a pipeline. By default, one a stage.")
+    ] = None,
 ) -> None:
-    """Have a model continue a text or answer a message, or do so for every row of a file."""
+    """Have a model continue a text or answer a message, or do so for every row of a file.
+
+    To split the model over several GPUs, start it with `torchrun ... -m fodder generate`.
+    """
     from fodder_core.settings import build_settings
     from training.inference.settings import Sampling
     from training.settings import HardwareSettings
@@ -52,20 +65,31 @@ def generate(
     chosen = {"max_tokens": max_tokens, "temperature": temperature, "top_p": top_p, "samples": samples, "seed": seed}
     sampling = build_settings(Sampling, chosen | {"stop": stop or ()})
 
-    from training.inference.files import check_files, complete_file
-    from training.inference.writer import load_writer
+    from training.inference.files import check_files
+    from training.inference.ranks import open_writer
 
     rows = check_files(source, output) if source is not None and output is not None else 0
-    writer = load_writer(model, hardware.device, precision)
-    if source is None or output is None:
-        [replies] = writer.write([writer.request(prompt or "", sampling, raw=raw)], batch_size)
-        for number, reply in enumerate(replies, 1):
-            if samples > 1:
-                console.print(f"--- Sample {number} ---", style="bold")
-            # Not through the console, which would turn tabs into spaces.
-            print(printable(reply.text))
-        _note_cut_short(sum(reply.finish_reason == "length" for reply in replies))
-        return
+    with open_writer(model, hardware.device, precision, tensor_parallel, micro_batches) as writer:
+        if writer and source is not None and output is not None:
+            _complete_file(writer, source, output, rows, sampling, raw, batch_size)
+        elif writer:
+            _print_replies(writer, prompt or "", sampling, raw, batch_size)
+
+
+def _print_replies(writer: "Writer", prompt: str, sampling: "Sampling", raw: bool, batch_size: int | None) -> None:
+    [replies] = writer.write([writer.request(prompt, sampling, raw=raw)], batch_size)
+    for number, reply in enumerate(replies, 1):
+        if len(replies) > 1:
+            console.print(f"--- Sample {number} ---", style="bold")
+        # Not through the console, which would turn tabs into spaces.
+        print(printable(reply.text))
+    _note_cut_short(sum(reply.finish_reason == "length" for reply in replies))
+
+
+def _complete_file(
+    writer: "Writer", source: str, output: str, rows: int, sampling: "Sampling", raw: bool, batch_size: int | None
+) -> None:
+    from training.inference.files import complete_file
 
     with show_progress() as watcher:
         watcher("Generate", 0, rows)

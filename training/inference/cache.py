@@ -16,6 +16,7 @@ from training.inference.products import multiply, project
 from training.model.attention import Layout, attend, rotate
 from training.model.llama import Llama
 
+_CPU_BYTES = 2**31
 _GROWTH = 64
 """Tokens by which a shelf grows at a time."""
 
@@ -30,8 +31,12 @@ class Cache:
 
     @staticmethod
     def bytes_per_token(network: Llama) -> int:
-        shape = network.architecture
-        return 2 * shape.layers * shape.kv_heads * shape.head_width * network.dtype.itemsize
+        return 2 * len(network.layers) * _key_width(network) * network.dtype.itemsize
+
+    def capacity(self) -> int:
+        """The tokens that it may hold."""
+        device = self._network.device
+        return (free_bytes(device) // 3 if device.type == "cuda" else _CPU_BYTES) // self.bytes_per_token(self._network)
 
     def start_sample(self, sample: Hashable, prompt: Hashable) -> None:
         if prompt in self._shared.rows:
@@ -74,11 +79,27 @@ class Cache:
             return torch.cat([decoding.attend(layer, queries[:count], keys[:count], values[:count]), read])
 
         inputs = own.tensor(np.concatenate([np.fromiter(tokens.values(), np.int64), *prompts.values()]))
-        hidden = network.embeddings()[inputs].to(network.dtype)
+        hidden = self.take_in(inputs)
         for layer, block in enumerate(network.layers):
             hidden = _run_block(block, hidden, layout, partial(remember, layer))
-        last = network.norm(hidden[[*range(count), *(count + bounds[1:] - 1).tolist()]])
-        return multiply(last, network.head()).float()
+        return self.hand_on(hidden, [*range(count), *(count + bounds[1:] - 1).tolist()])
+
+    def take_in(self, inputs: Tensor) -> Tensor:
+        return self._network.embeddings()[inputs].to(self._network.dtype)
+
+    def hand_on(self, hidden: Tensor, rows: list[int]) -> Tensor:
+        """The logits of these rows."""
+        return multiply(self._network.norm(hidden[rows]), self._network.head()).float()
+
+
+def free_bytes(device: torch.device) -> int:
+    """On a GPU, with what torch holds and does not use."""
+    return torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+
+
+def _key_width(network: Llama) -> int:
+    """Of the heads that this rank has."""
+    return len(network.layers[0].get_parameter("self_attn.k_proj.weight"))
 
 
 def _run_block(block: Any, hidden: Tensor, layout: Layout, attention: Callable[..., Tensor]) -> Tensor:
@@ -99,9 +120,9 @@ class _Shelf:
     """Runs of tokens, padded to the longest. No row between them is empty, so one product covers them all."""
 
     def __init__(self, network: Llama) -> None:
-        shape = network.architecture
-        empty = torch.zeros(2, 0, shape.kv_heads, 0, shape.head_width, dtype=network.dtype, device=network.device)
-        self.layers = [empty] * shape.layers
+        width = network.architecture.head_width
+        empty = torch.zeros(2, 0, _key_width(network) // width, 0, width, dtype=network.dtype, device=network.device)
+        self.layers = [empty] * len(network.layers)
         """Each is (keys or values, row, head, token, head width)."""
         self.rows: dict[Hashable, int] = {}
         self.lengths: list[int] = []

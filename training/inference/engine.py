@@ -20,8 +20,6 @@ from training.model.llama import Llama
 T = TypeVar("T")
 FinishReason = Literal["stop", "length"]
 
-_CPU_CACHE_BYTES = 2**31
-
 
 @dataclass(frozen=True, eq=False)
 class Request:
@@ -48,10 +46,10 @@ def generate(network: Llama, requests: Iterable[Request], batch_size: int | None
 
 
 def generate_as_ready(
-    network: Llama, requests: Iterable[Request], batch_size: int | None = None
+    network: Llama, requests: Iterable[Request], batch_size: int | None = None, cache: Cache | None = None
 ) -> Iterator[tuple[int, list[Completion]]]:
     """Each request's number and samples, as it ends. Requests are read only as the batch has room for them."""
-    batch = _Batch(network, batch_size)
+    batch = _Batch(cache or Cache(network), network.device, batch_size)
     jobs = (_Job(number, request, room_after(request.prompt, network)) for number, request in enumerate(requests))
     upcoming = next(jobs, None)
     while upcoming or batch.jobs:
@@ -116,14 +114,12 @@ class _Sample:
 
 
 class _Batch:
-    def __init__(self, network: Llama, size: int | None) -> None:
-        on_gpu = network.device.type == "cuda"
+    def __init__(self, cache: Cache, device: torch.device, size: int | None) -> None:
+        on_gpu = device.type == "cuda"
         self.jobs: list[_Job] = []
         self._size = size or (256 if on_gpu else 32)
         self._prefill_tokens = 16384 if on_gpu else 2048
-        cache_bytes = free_bytes(network.device) // 3 if on_gpu else _CPU_CACHE_BYTES
-        self._cache_tokens = cache_bytes // Cache.bytes_per_token(network)
-        self._cache = Cache(network)
+        self._cache, self._cache_tokens = cache, cache.capacity()
         self._running: list[_Sample] = []
         self._waiting: deque[_Job] = deque()
         """A job once for each of its samples that has not started."""
@@ -184,8 +180,3 @@ class _Batch:
         shared = [len(job.request.prompt) for job in jobs if job.is_shared]
         row = max(job.max_tokens + (0 if job.is_shared else len(job.request.prompt)) for job in jobs)
         return (self._cache_tokens - len(shared) * max(shared, default=0)) // row
-
-
-def free_bytes(device: torch.device) -> int:
-    """On a GPU, with what torch holds and does not use."""
-    return torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)

@@ -148,7 +148,5 @@ def _key(*parts: Any) -> bytes:
 
 
 def _describe_model(writer: Writer) -> list[Any]:
-    """Some of every weight, which tells two models apart wherever they lie, and reads little of a large one."""
     network = writer.model.network
-    weights = [weight.flatten()[:: weight.numel() // 61 + 1].float().tolist() for weight in network.parameters()]
-    return [_key(weights), network.architecture.model_dump(), network.dtype]
+    return [_key(writer.sample_weights()), network.architecture.model_dump(), network.dtype]

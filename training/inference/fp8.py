@@ -23,10 +23,13 @@ def quantize_weight(weight: Tensor) -> tuple[Tensor, Tensor]:
     return _divide(weight, (peaks / _LARGEST).clamp(min=2.0**-100).bfloat16().float())
 
 
-def quantize_activations(hidden: Tensor, cap: float) -> tuple[Tensor, Tensor]:
-    """A scale for each token. One huge value would round the rest of its row to zero, so it is clipped at the cap."""
-    peaks = hidden.abs().amax(-1, keepdim=True).float().clamp(max=cap)
-    return _divide(hidden, (peaks / _LARGEST).clamp(min=_LEAST_SCALE))
+def quantize_activations(hidden: Tensor, cap: float, peaks: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """A scale for each token. One huge value would round the rest of its row to zero, so it is clipped at the cap.
+
+    A rank that has only a part of each row gives the `peaks` of the whole rows.
+    """
+    peaks = hidden.abs().amax(-1, keepdim=True) if peaks is None else peaks
+    return _divide(hidden, (peaks.float().clamp(max=cap) / _LARGEST).clamp(min=_LEAST_SCALE))
 
 
 def _divide(rows: Tensor, scales: Tensor) -> tuple[Tensor, Tensor]:
@@ -47,10 +50,10 @@ class Fp8Projection(nn.Module):
             and all(size % 16 == 0 for size in values.shape)
         )
 
-    def forward(self, hidden: Tensor) -> Tensor:
+    def forward(self, hidden: Tensor, peaks: Tensor | None = None) -> Tensor:
         if self.has_kernel and hidden.dtype == torch.bfloat16:
-            return self.run_kernel(*_fused_quantizer()(hidden, self.cap))
-        return self.emulate(*quantize_activations(hidden, self.cap)).to(hidden.dtype)
+            return self.run_kernel(*_fused_quantizer()(hidden, self.cap, peaks))
+        return self.emulate(*quantize_activations(hidden, self.cap, peaks)).to(hidden.dtype)
 
     def run_kernel(self, values: Tensor, scales: Tensor) -> Tensor:
         weight = self.weight.to(FP8).T
@@ -62,6 +65,6 @@ class Fp8Projection(nn.Module):
 
 
 @cache
-def _fused_quantizer() -> Callable[[Tensor, float], tuple[Tensor, Tensor]]:
+def _fused_quantizer() -> Callable[[Tensor, float, Tensor | None], tuple[Tensor, Tensor]]:
     """Step by step, quantizing would move more memory than the FP8 product saves time."""
     return torch.compile(quantize_activations, dynamic=True)

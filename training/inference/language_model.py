@@ -1,9 +1,10 @@
 """A trained model with its tokenizer, and the loss that it gives to runs of tokens."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -20,6 +21,7 @@ from training.huggingface.weights import import_weights
 from training.inference.quantized import QUANTIZATION, import_quantized
 from training.model.cross_entropy import score_targets
 from training.model.llama import Llama
+from training.model.shapes import Architecture
 from training.outputs import folders
 from training.outputs.checkpoints import load_checkpoint
 from training.outputs.records import RunTokenizer, read_summary
@@ -72,22 +74,39 @@ class LanguageModel:
         return np.concatenate(nats), np.concatenate(greedy)
 
 
-def load_model(name: str | Path, device: str = "auto", precision: str = "auto") -> LanguageModel:
-    """Load a run's export or else its newest checkpoint, a checkpoint, or a Hugging Face folder or hub name."""
-    place = choose_device(device)
-    dtype = choose_dtype(precision, place)
+class StoredModel(NamedTuple):
+    architecture: Architecture
+    tokenizer: TokenizerInfo
+    begin_id: int | None
+    fill: Callable[[Llama, torch.device], None]
+    """Gives weights to a network of that architecture, from which modules may have been taken out."""
+
+
+def open_model(name: str | Path) -> StoredModel:
+    """A run's export or else its newest checkpoint, a checkpoint, or a Hugging Face folder or hub name."""
     if not folders.local_export(Path(name)) and (checkpoint := folders.find_checkpoint(Path(name))):
         summary = read_summary(checkpoint)
         tokenizer = _find_tokenizer(checkpoint, summary.tokenizer)
-        network = Llama(summary.architecture, dtype)
-        network.to(dtype).allocate(place)
-        load_checkpoint({f"weight.{key}": weight for key, weight in network.state_dict().items()}, checkpoint)
-        return LanguageModel(network, tokenizer, summary.tokenizer.begin_id)
+        return StoredModel(summary.architecture, tokenizer, summary.tokenizer.begin_id, partial(_restore, checkpoint))
     folder = folders.find_export(name)
-    network = Llama(read_architecture(folder), dtype)
+    architecture = read_architecture(folder)
     fill = import_quantized if read_config(folder).get(QUANTIZATION) else import_weights
-    fill(network.to(dtype), folder, place)
-    return LanguageModel(network, describe_tokenizer(folder, network.architecture.vocab_size), read_begin_id(folder))
+    tokenizer = describe_tokenizer(folder, architecture.vocab_size)
+    return StoredModel(architecture, tokenizer, read_begin_id(folder), lambda model, place: fill(model, folder, place))
+
+
+def load_model(name: str | Path, device: str = "auto", precision: str = "auto") -> LanguageModel:
+    """Load whatever `open_model` takes, whole."""
+    place = choose_device(device)
+    dtype, stored = choose_dtype(precision, place), open_model(name)
+    network = Llama(stored.architecture, dtype)
+    stored.fill(network.to(dtype), place)
+    return LanguageModel(network, stored.tokenizer, stored.begin_id)
+
+
+def _restore(checkpoint: Path, network: Llama, device: torch.device) -> None:
+    network.allocate(device)
+    load_checkpoint({f"weight.{key}": weight for key, weight in network.state_dict().items()}, checkpoint)
 
 
 def _find_tokenizer(checkpoint: Path, trained: RunTokenizer) -> TokenizerInfo:

@@ -9,7 +9,7 @@ from fodder_core import storage
 from fodder_core.errors import FodderError
 from fodder_core.notices import notify
 from training.huggingface.config import read_config
-from training.inference.engine import free_bytes
+from training.inference.cache import free_bytes
 from training.inference.settings import Sampling
 from training.inference.writer import load_writer
 from training.outputs.folders import EXPORT

@@ -14,6 +14,7 @@ from fodder_core.errors import FodderError
 from mixes.tokenizer import load_tokenizer
 from training.chat import has_chat_template, load_chat_format
 from training.chat.export import read_if_there
+from training.inference.cache import Cache
 from training.inference.engine import Completion, FinishReason, Request, generate_as_ready, in_order, room_after
 from training.inference.language_model import LanguageModel, load_model
 from training.inference.settings import Sampling
@@ -89,9 +90,16 @@ class Writer:
     ) -> Iterator[tuple[int, list[Reply]]]:
         under_way: dict[int, TextRequest] = {}
         noted = (under_way.setdefault(number, request) for number, request in enumerate(requests))
-        for number, completions in generate_as_ready(self.model.network, noted, batch_size):
+        for number, completions in generate_as_ready(self.model.network, noted, batch_size, self.new_cache()):
             request = under_way.pop(number)
             yield number, [_reply(request, completion) for completion in completions]
+
+    def new_cache(self) -> Cache:
+        return Cache(self.model.network)
+
+    def sample_weights(self) -> list[list[float]]:
+        """Some of every weight, which tells two models apart wherever they lie, and reads little of a large one."""
+        return [each.flatten()[:: each.numel() // 61 + 1].float().tolist() for each in self.model.network.parameters()]
 
     def _continuing(self, text: str, sampling: Sampling) -> TextRequest:
         self._check(text)

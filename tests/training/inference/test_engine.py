@@ -9,7 +9,6 @@ from scipy.stats import chisquare
 from transformers import TopPLogitsWarper
 
 from fodder_core.errors import FodderError
-from training.inference import engine
 from training.inference.cache import Cache
 from training.inference.drawing import draw_tokens
 from training.inference.engine import Request, generate, generate_as_ready
@@ -110,7 +109,7 @@ def test_a_long_prompt_does_not_pad_a_whole_batch_past_the_memory_limit(network,
     requests = [Request(prompt(length), Sampling(max_tokens=2)) for length in (150, 5, 6, 7)]
     roomy = tokens_of(network, requests)
     passes.clear()
-    monkeypatch.setattr(engine, "_CPU_CACHE_BYTES", 100 * Cache.bytes_per_token(network))
+    monkeypatch.setattr("training.inference.cache._CPU_BYTES", 100 * Cache.bytes_per_token(network))
     assert tokens_of(network, requests) == roomy
     assert passes == [(0, [150]), (1, []), (0, [5, 6, 7]), (3, [])]
 
