@@ -30,7 +30,7 @@ class ModelSettings(Settings):
     rope_base: float = Field(default=500_000.0, gt=1)
     """The base of the rotary frequencies."""
     rope_scaling: RopeScaling | Literal["auto"] | None = "auto"
-    """Llama 3.1's long-context scaling. With `auto` it is on, for the whole run, if a stage is longer than 8,192."""
+    """Llama 3.1's long-context scaling. It starts with the first stage longer than the original context."""
 
     @field_validator("size", mode="before")
     @classmethod
@@ -176,6 +176,21 @@ class ValidationSettings(Settings):
     """Also take it at multiples of this step."""
 
 
+class LongContextSettings(Settings):
+    """Whether a `long_context` stage goes on until the model has adapted to its length."""
+
+    wait: bool = False
+    """Test the model at the end of each such stage, and make the stage longer while it fails."""
+    needle_accuracy: float = Field(default=1.0, ge=0, le=1)
+    """The share of the hidden numbers' tokens that it must get right, at the stage's length."""
+    loss_tolerance: float = Field(default=0.0, ge=0)
+    """The share by which the loss on short held-out windows may stay above that before the first such stage."""
+    wait_share: float = Field(default=0.25, gt=0, le=100)
+    """The tokens that a wait adds, as a share of the stage's."""
+    max_waits: int = Field(default=4, ge=0)
+    """If a stage still fails after this many, the run saves and stops."""
+
+
 class TrainSettings(Settings):
     """Everything about a run but its recipe."""
 
@@ -189,5 +204,12 @@ class TrainSettings(Settings):
     validation: ValidationSettings = ValidationSettings()
     # An experiment knows its stored runs by a hash of these settings, which a section left alone must not change.
     reliability: ReliabilitySettings = Field(ReliabilitySettings(), exclude_if=ReliabilitySettings().__eq__)
+    long_context: LongContextSettings = Field(LongContextSettings(), exclude_if=LongContextSettings().__eq__)
     tensorboard: bool = True
     """Whether metrics go to TensorBoard as well as to `metrics.jsonl`."""
+
+    @model_validator(mode="after")
+    def _check_waiting(self) -> Self:
+        if self.long_context.wait and self.optimizer.averaged_share:
+            raise ValueError("long_context.wait moves the run's end, so optimizer.averaged_share must be unset.")
+        return self

@@ -26,7 +26,8 @@ def paper(recipe):
 
 def test_the_405b_example_grows_its_batch_as_the_paper_does(paper):
     assert paper.summary.params == 405_853_388_800
-    assert paper.summary.architecture.rope_scaling.factor == 8
+    assert paper.summary.architecture.rope_scaling is None
+    assert paper.summary.long_context.architecture.rope_scaling.factor == 8
     phases = [(phase.tokens, phase.sequence_length, phase.batch_tokens) for phase in paper.summary.phases]
     assert phases[:3] == [(252e6, 4096, 2**22), (2.87e12 - 252e6, 8192, 2**23), (14.8e12 - 2.87e12, 8192, 2**24)]
 

@@ -37,18 +37,28 @@ class NeedleResult:
 def find_needles(
     model: LanguageModel, lengths: Sequence[int], haystack: np.ndarray | None = None, trials: int = 3
 ) -> list[NeedleResult]:
-    """Hide a six-digit number in `haystack`'s tokens, or in plain filler, and have the model complete its sentence."""
-    if lengths and len({tokens.tobytes() for tokens in model.encode(["123456", "654321"])}) == 1:
+    """Have the model complete the sentence of each hidden number."""
+    results = []
+    for length in lengths:
+        for depth, pieces in hide_needles(model, length, haystack, trials).items():
+            nats, found = model.score(pieces)
+            results.append(NeedleResult(length, depth, float(found.mean()), float(nats.mean())))
+    return results
+
+
+def hide_needles(
+    model: LanguageModel, length: int, haystack: np.ndarray | None = None, trials: int = 3
+) -> dict[float, list[Piece]]:
+    """By depth. Each piece hides a six-digit number in `haystack`'s tokens, or in plain filler, and asks for it."""
+    if len({tokens.tobytes() for tokens in model.encode(["123456", "654321"])}) == 1:
         raise FodderError("The model's tokenizer can't spell digits, so it can't take the needle test.")
     if haystack is None or not len(haystack):
         haystack = model.encode(["".join(random.Random(0).choices(_FILLER, k=500))])[0]
-    results = []
-    for length in lengths:
-        for depth in DEPTHS:
-            draw = random.Random(f"{length} {depth}")
-            nats, found = model.score([_hide_needle(model, haystack, length, depth, draw) for _ in range(trials)])
-            results.append(NeedleResult(length, depth, float(found.mean()), float(nats.mean())))
-    return results
+    draws = {depth: random.Random(f"{length} {depth}") for depth in DEPTHS}
+    return {
+        depth: [_hide_needle(model, haystack, length, depth, draw) for _ in range(trials)]
+        for depth, draw in draws.items()
+    }
 
 
 def _hide_needle(model: LanguageModel, haystack: np.ndarray, length: int, depth: float, draw: random.Random) -> Piece:

@@ -98,10 +98,12 @@ class Learner:
             # FSDP keeps the outermost weights gathered for a backward pass that will not come.
             self.model.reshard()
 
-    def measure(self, work: Work) -> dict[str, float]:
+    def measure(
+        self, work: Work, loss: Callable[[Llama, Tensor, Batch], dict[str, Tensor]] | None = None
+    ) -> dict[str, float]:
         """The objective's means over all ranks, with no gradient."""
         totals: dict[str, float] = defaultdict(float)
-        for _, sums_of_batch in self.read(work.batches, self.objective.loss):
+        for _, sums_of_batch in self.read(work.batches, loss or self.objective.loss):
             for name, value in sums_of_batch.items():
                 totals[name] += value.item()
         terms, *sums = self.cluster.add_up(work.terms, *totals.values())

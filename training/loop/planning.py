@@ -8,8 +8,10 @@ from typing import Any
 from fodder_core.errors import FodderError
 from training.loop.schedule import Schedule, Step
 from training.loop.starts import Start, find_start, hash_start, name_start
+from training.loop.waits import LongContext, add_waits
 from training.model.cpu import kernels_pay
-from training.model.sizing import continued_architecture, new_architecture
+from training.model.shapes import Architecture
+from training.model.sizing import continued_architecture, early_architecture, new_architecture
 from training.objectives.objective import Objective, Work
 from training.outputs import folders
 from training.outputs.records import PhaseOutline, RunSummary, RunTokenizer, read_summary
@@ -74,7 +76,10 @@ class Plan:
 def plan_run(objective: Objective, settings: RunSettings, start_from: str | Path | None = None) -> Plan:
     """Plan a run from its first step."""
     tokens = sum(phase.tokens for phase in objective.phases)
-    start = objective.start or _choose_start(objective, settings, tokens, start_from)
+    if objective.start:
+        start, final = objective.start, objective.start.architecture
+    else:
+        start, final = _choose_start(objective, settings, tokens, start_from)
     architecture, optimizer, parent = start.architecture, settings.optimizer, start.parent
     if parent and objective.phases[0].kind == "anneal":
         optimizer = optimizer.model_copy(update={"learning_rate": optimizer.learning_rate or parent.learning_rate})
@@ -88,6 +93,7 @@ def plan_run(objective: Objective, settings: RunSettings, start_from: str | Path
         least_warmup=least_warmup,
         params=architecture.params,
         architecture=architecture,
+        long_context=LongContext(architecture=None if final == architecture else final),
         phases=_outline(schedule),
         sources={
             name: use.model_copy(update={"skipped_tokens": seen.get(name, 0)})
@@ -103,13 +109,18 @@ def plan_run(objective: Objective, settings: RunSettings, start_from: str | Path
     return Plan(objective, settings, schedule, summary, start.checkpoint, start.pretrained)
 
 
-def _choose_start(objective: Objective, settings: RunSettings, tokens: int, start_from: str | Path | None) -> Start:
+def _choose_start(
+    objective: Objective, settings: RunSettings, tokens: int, start_from: str | Path | None
+) -> tuple[Start, Architecture]:
+    """And the architecture that the run ends with."""
     assert isinstance(settings, TrainSettings)
+    lengths = [phase.sequence_length for phase in objective.phases]
     asked = new_architecture(settings.model, objective.tokenizer.vocab_size, tokens, objective.context_length)
     if not start_from:
-        return Start(asked)
+        return Start(early_architecture(asked, None, lengths)), asked
     start = find_start(start_from, objective.tokenizer)
-    return replace(start, architecture=continued_architecture(start.architecture, asked, settings.model))
+    final = continued_architecture(start.architecture, asked, settings.model)
+    return replace(start, architecture=early_architecture(final, start.architecture, lengths)), final
 
 
 def plan_folder(
@@ -130,9 +141,18 @@ def plan_folder(
         plan = plan_run(objective, settings, start_from)
         plan.summary.start_hashes = hash_start(start_from, folder) if start_from else []
         return plan
-    schedule = Schedule(objective.phases, settings.optimizer, earlier.peak_rate, earlier.least_warmup)
+    schedule = follow_waits(objective, settings, earlier)
     changes = {"settings": settings.model_dump(mode="json"), "peak_rate": schedule.peak_rate}
     return Plan(objective, settings, schedule, earlier.model_copy(update=changes), checkpoint)
+
+
+def follow_waits(objective: Objective, settings: RunSettings, summary: RunSummary) -> Schedule:
+    """The schedule of a run that is under way. What the summary says is planned is brought up to date."""
+    phases = add_waits(objective.phases, summary.long_context.checks)
+    schedule = Schedule(phases, settings.optimizer, summary.peak_rate, summary.least_warmup)
+    summary.planned_steps, summary.planned_tokens = schedule.steps, sum(phase.tokens for phase in phases)
+    summary.phases = _outline(schedule)
+    return schedule
 
 
 def _require_same_run(folder: Path, last: RunSummary, objective: Objective, start_from: str | Path | None) -> None:

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate
 
 from mixes.recipe import StageKind
@@ -23,6 +23,8 @@ class Phase:
     sequences: int
     sequence_length: int
     batch_sequences: int
+    is_wait: bool = field(default=False, kw_only=True)
+    """Whether it was added to a long-context stage that had not adapted. The learning rate stands still meanwhile."""
 
     @property
     def steps(self) -> int:
@@ -47,7 +49,8 @@ class Schedule:
         self._steps_before = [0, *accumulate(phase.steps for phase in self.phases)]
         self.steps = self._steps_before[-1]
         self._anneal_steps = sum(phase.steps for phase in self.phases if phase.kind == "anneal")
-        self._main_steps = self.steps - self._anneal_steps
+        self._waits = [(self._steps_before[at], phase.steps) for at, phase in enumerate(phases) if phase.is_wait]
+        self._main_steps = self.steps - self._anneal_steps - sum(steps for _, steps in self._waits)
 
         self.peak_rate = optimizer.learning_rate or default_rate
         self._floor = self.peak_rate * optimizer.final_rate_share
@@ -67,9 +70,12 @@ class Schedule:
         return Step(phase, range((within - 1) * phase.batch_sequences, stop))
 
     def rate(self, number: int) -> float:
+        return self._planned_rate(number - sum(min(steps, max(0, number - before)) for before, steps in self._waits))
+
+    def _planned_rate(self, number: int) -> float:
         if number > self._main_steps:
-            start = self.rate(self._main_steps) if self._main_steps else self.peak_rate
-            return start * (self.steps - number + 1) / self._anneal_steps
+            start = self._planned_rate(self._main_steps) if self._main_steps else self.peak_rate
+            return start * (self._main_steps + self._anneal_steps - number + 1) / self._anneal_steps
         if number <= self._warmup_steps:
             return self.peak_rate * number / self._warmup_steps
         taken, span = number - self._warmup_steps, max(1, self._decay_steps - self._warmup_steps)

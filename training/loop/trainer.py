@@ -14,6 +14,7 @@ from fodder_core import storage
 from fodder_core.errors import FodderError
 from training.huggingface.weights import import_weights
 from training.loop.learner import Learner, describe_device, lay_out_model
+from training.loop.long_context import LongContextStages, NotRecovered
 from training.loop.planning import Plan, RunSettings, plan_folder
 from training.loop.signals import noting_signals
 from training.objectives.objective import LOSS, Objective, Work
@@ -70,19 +71,21 @@ class _Run:
         self.summary = plan.summary.model_copy(deep=True, update={"device": self.device.name, "ranks": cluster.ranks})
         self.summary.status = "running"
         self.learner = self._restore()
+        splits = {length: split for length, (split, _) in self.splits.items()}
+        self.long_context = LongContextStages(plan, self.summary, self.learner, splits)
         self.meter = Meter(self.device, self.hardware, cluster.ranks)
         self.checkpoints = CheckpointWriter(folder, cluster, plan.settings.checkpoints.keep, plan.objective.tokenizer)
         self.saved_step, self.saved_at = self.summary.step, time.monotonic()
         self.log: MetricsLog | None = None
 
     def complete(self, stop_at_tokens: float) -> RunSummary:
-        summary, steps = self.summary, self.plan.schedule.steps
+        summary = self.summary
         self.observe(summary, None)
         terminated = False
         with noting_signals() as signals:
-            work = self._load(summary.step + 1)
+            work = self._wait_if_due(self._load(summary.step + 1))
             while work and summary.tokens < stop_at_tokens and not terminated:
-                work = self._take_step(work)
+                work = self._wait_if_due(self._take_step(work))
                 minutes = (time.monotonic() - self.saved_at) / 60
                 due = minutes >= self.plan.settings.checkpoints.every_minutes
                 # Clocks and signals differ between ranks, and all must decide alike.
@@ -90,6 +93,7 @@ class _Run:
                 if due or _is_multiple(summary.step, self.plan.settings.checkpoints.every_steps):
                     self._save()
                 self.checkpoints.check()
+            steps = self.plan.schedule.steps
             if summary.step < steps or self.plan.settings.checkpoints.at_end:
                 self._save()
             if summary.step == steps:
@@ -120,6 +124,7 @@ class _Run:
         step = self.plan.schedule.step(number)
         length = step.phase.sequence_length
         self.learner.model.recompute = self.splits[length][1]
+        self.long_context.before_step(step.phase)
         started = self.learner.start_step(work)
         upcoming = self._load(number + 1)  # While the GPU is busy.
         extras, gradient_norm = self.learner.measure_step(work, started)
@@ -154,6 +159,18 @@ class _Run:
             self.log.write(metrics)
         self.observe(summary, metrics)
         return upcoming
+
+    def _wait_if_due(self, upcoming: Work | None) -> Work | None:
+        """The next step's work, which changes if a long-context stage has to go on."""
+        try:
+            plan, self.plan = self.plan, self.long_context.after_step(self.plan)
+        except NotRecovered:
+            self._save()
+            self.checkpoints.wait()
+            self.summary.status = "stopped"
+            self._record()
+            raise
+        return upcoming if plan is self.plan else self._load(self.summary.step + 1)
 
     def _count(self, work: Work) -> tuple[int, float]:
         """Add the step's tokens and FLOPs, over all ranks, to the summary, and return them."""

@@ -1,5 +1,7 @@
 """Which model the settings ask for. Needs no torch."""
 
+from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from fodder_core.errors import FodderError
@@ -49,3 +51,16 @@ def continued_architecture(parent: Architecture, asked: Architecture, model: Mod
     if model.rope_scaling != "auto" or (asked.context_length > parent.context_length and not parent.rope_scaling):
         changes["rope_scaling"] = asked.rope_scaling
     return parent.model_copy(update=changes)
+
+
+def early_architecture(final: Architecture, parent: Architecture | None, lengths: Sequence[int]) -> Architecture:
+    """What a run with sequences of these lengths, in order, begins as: new rotary scaling waits for the long ones."""
+    scaling, context = (parent.rope_scaling, parent.context_length) if parent else (None, 0)
+    if final.rope_scaling in (None, scaling):
+        return final
+    assert final.rope_scaling
+    limit = max(context, final.rope_scaling.original_max_position_embeddings)
+    context = max([context, *takewhile(lambda length: length <= limit, lengths)])
+    if context == 0 or max(lengths) <= limit:
+        return final
+    return final.model_copy(update={"rope_scaling": scaling, "context_length": context})

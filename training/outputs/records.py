@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from fodder_core import storage
 from fodder_core.errors import FodderError
 from fodder_core.versioned import read_versioned, validate
+from training.loop.waits import LongContext
 from training.model.shapes import Architecture
 from training.outputs.folders import METRICS_NAME, SUMMARY_NAME, name_folder
 
@@ -108,6 +109,7 @@ class RunSummary(BaseModel):
     """The objective's, when the run began."""
     params: int
     architecture: Architecture
+    long_context: LongContext = LongContext()
     phases: list[PhaseOutline]
     sources: dict[str, SourceUse]
     device: str = ""
