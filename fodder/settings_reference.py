@@ -14,6 +14,7 @@ from mixes.optimizer_request import MixRequest
 from mixes.plan import Plan
 from pipelines.chat_config import ChatConfig
 from pipelines.config import CurateConfig
+from pipelines.media_config import MediaConfig
 from pipelines.tokenize import TokenizeSettings
 from training.settings import TrainSettings
 from training.tune_settings import TuneSettings
@@ -28,6 +29,7 @@ _COMMANDS: dict[type[BaseModel], str] = {
     ExperimentSettings: "fodder mix sweep, scaling sweep, mix anneal and ablate",
     TuneSettings: "fodder tune",
     ChatConfig: "fodder chat curate",
+    MediaConfig: "fodder media curate",
 }
 
 _INTRODUCTION = """\

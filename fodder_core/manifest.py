@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from fodder_core import storage
 from fodder_core.errors import FodderError
-from fodder_core.schema import CAPABILITIES, DOMAINS, AnyDomain
+from fodder_core.schema import CAPABILITIES, DOMAINS, MODALITIES, AnyDomain
 from fodder_core.versioned import read_model
 
 FORMAT_VERSION = 2
@@ -19,8 +19,8 @@ _STAGES_OF_VERSION_1 = (
     *("heuristics", "decontamination", "quality", "filters", "pii"),
 )
 
-ShardKind = Literal["corpus", "dropped", "signals", "keys", "superseded", "jsonl", "removed"]
-KindName = Literal["documents", "dialogues"]
+ShardKind = Literal["corpus", "dropped", "signals", "keys", "superseded", "jsonl", "removed", "webdataset"]
+KindName = Literal["documents", "dialogues", "media"]
 
 
 class Folders(NamedTuple):
@@ -34,6 +34,7 @@ class Folders(NamedTuple):
 FOLDERS: dict[KindName, Folders] = {
     "documents": Folders("curate", "document", DOMAINS),
     "dialogues": Folders("chat curate", "dialogue", CAPABILITIES),
+    "media": Folders("media curate", "record", MODALITIES),
 }
 
 

@@ -9,12 +9,15 @@ DOMAINS: tuple[Domain, ...] = get_args(Domain)
 Capability = Literal["general", "code", "multilingual", "reasoning", "exam", "tools", "long_context", "safety"]
 CAPABILITIES: tuple[Capability, ...] = get_args(Capability)
 """The domains of dialogues (Llama 3, table 7 and section 5.4.3)."""
+Modality = Literal["image", "video", "speech"]
+MODALITIES: tuple[Modality, ...] = get_args(Modality)
+"""The domains of media."""
 
 # Most readers take only documents, and refuse any other folder before they look at a domain.
 if TYPE_CHECKING:
     AnyDomain = Domain
 else:
-    AnyDomain = Domain | Capability
+    AnyDomain = Domain | Capability | Modality
 
 CORPUS = pa.schema(
     [

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 from pydantic import Field, StringConstraints, ValidationError, create_model, field_validator, model_validator
 
 from curation.document import Document
-from curation.reading import InputSettings
+from curation.media.extra import require_extra
+from curation.reading import InputFile, InputSettings
 from fodder_core import schema, storage
 from fodder_core.errors import FodderError
 from fodder_core.manifest import KindName, Manifest
 from fodder_core.settings import Settings, build_settings, merge, read_yaml
+from pipelines.engine import Stage
 from pipelines.kinds import RecordKind
 from pipelines.own_stages import OwnStage
 from pipelines.presets import LLAMA3, PRESETS
@@ -23,6 +25,7 @@ from pipelines.stages.read import Read
 _CONFIGS: dict[KindName, str] = {
     "documents": "pipelines.config:CurateConfig",
     "dialogues": "pipelines.chat_config:ChatConfig",
+    "media": "pipelines.media_config:MediaConfig",
 }
 
 
@@ -77,6 +80,14 @@ class Config(Settings):
         """How the input files are read."""
         return self.input
 
+    def fit(self, files: list[InputFile]) -> tuple[Self, list[InputFile]]:
+        """The config with what the input decides, and the files as its reader wants them."""
+        return self, files
+
+    def suits(self, stage: Stage) -> bool:
+        """False if the input has no record that the stage would see."""
+        return True
+
     def warnings(self) -> Iterable[str]:
         """What the user should know of any run with these settings."""
         return ()
@@ -119,6 +130,8 @@ class CurateConfig(with_sections(LLAMA3)):  # type: ignore[misc]
 
 def config_class(kind: KindName) -> type[Config]:
     """It is imported only now, with its stages."""
+    if kind == "media":
+        require_extra()
     return pkgutil.resolve_name(_CONFIGS[kind])
 
 

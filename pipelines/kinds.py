@@ -28,6 +28,10 @@ class RecordKind:
     profile: Profile
     preload: str
     """A module that local workers import before their first task."""
+    key_columns: tuple[str, ...] = ("language", "line_keys")
+    """What `keys/` holds besides the dedup keys, for a later run with `--against`."""
+    payload: str | None = None
+    """A column of bytes that goes into WebDataset shards, of which `corpus/` is then the index."""
 
     def restore(self, values: Mapping[str, Any]) -> Document:
         """The record that a row of `corpus/` stands for."""

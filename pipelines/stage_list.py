@@ -29,6 +29,7 @@ def list_stages(config: Config, load_own: bool = True) -> list[Stage]:
 def stages_to_run(config: Config, load_own: bool = True) -> list[Stage]:
     """A stage of the user's may edit the text, so the dedup keys are made again for the stages that follow it."""
     stages = [each for each in list_stages(config, load_own) if each.group not in config.skip and each.is_needed]
+    stages = list(filter(config.suits, stages))
     makers = [at for at, stage in enumerate(stages) if "keys" in stage.writes]
     users = [at for at, stage in enumerate(stages) if "keys" in (stage.reads or ())]
     for at in reversed(range(makers[0], max(users, default=0))):
@@ -38,8 +39,9 @@ def stages_to_run(config: Config, load_own: bool = True) -> list[Stage]:
 
 
 def funnel_stages(config: Config) -> list[str]:
-    stages = list_stages(config, load_own=False)
-    return [stage.name for stage in stages if stage.can_drop and stage.is_needed and not stage.part_of]
+    stages = [stage for stage in list_stages(config, load_own=False) if stage.is_needed]
+    used = {stage.group for stage in stages if config.suits(stage)}
+    return [stage.name for stage in stages if stage.can_drop and stage.name in used and not stage.part_of]
 
 
 def way_of(document: Document, stages: Sequence[Stage]) -> Sequence[Stage]:

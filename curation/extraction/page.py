@@ -45,7 +45,7 @@ def extract_with(
     yield None
     tree = parse(trim(source, scan))
     meta = read_head(tree, scan)
-    robots = {name: content for name, content in meta.items() if _ROBOTS_NAME.search(name)}
+    robots = robots_tags(meta)
     if settings.extractor != "fodder":
         return _extract_with_library(source.decode(errors="replace"), url, settings, robots)
     outline = read_body(tree, source, scan)
@@ -142,6 +142,10 @@ def parse(source: bytes) -> LexborHTMLParser:
 
 def read_body(tree: LexborHTMLParser, source: bytes, scan: Scan) -> Outline | None:
     return read_outline(tree.body, Stylesheet(source, scan.style_sheets)) if tree.body is not None else None
+
+
+def robots_tags(meta: dict[str, str]) -> dict[str, str]:
+    return {name: content for name, content in meta.items() if _ROBOTS_NAME.search(name)}
 
 
 def read_summaries(meta: dict[str, str]) -> tuple[str, str]:

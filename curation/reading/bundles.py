@@ -32,7 +32,7 @@ from curation.reading.trees import is_history
 from fodder_core import storage
 
 MAX_DEPTH, MAX_MEMBERS = 3, 1_000_000
-_ALWAYS_ALLOWED_BYTES = 256 << 20
+ALWAYS_ALLOWED_BYTES = 256 << 20
 _IN_MEMORY_BYTES = 16 << 20
 _DEEPEST_CLAIM = 32
 _OF_A_FAULT = -(1 << 32)  # A position that no reader gives.
@@ -68,11 +68,11 @@ class _Place:
 def read_bundle(file: BinaryIO, split: Split, settings: InputSettings, depth: int = 1, allowed: int = 0) -> Items:
     """`allowed` is how many bytes a bundle within another may unpack to."""
     stored = max(1, file.seek(0, io.SEEK_END))
-    allowed = allowed or max(_ALWAYS_ALLOWED_BYTES, settings.max_archive_ratio * stored)
+    allowed = allowed or max(ALWAYS_ALLOWED_BYTES, settings.max_archive_ratio * stored)
     stream = Decompressed(file)
     listing = list_zip(io.BufferedReader(stream)) if split.format == "zip" else list_tar(stream)
     with closing(listing):
-        members, faults = _within_limits(listing, allowed)
+        members, faults = within_limits(listing, allowed)
     for number, fault in enumerate(faults if split.holds(0) else (), 1):
         yield Record(_OF_A_FAULT - number, drop=fault) if isinstance(fault, Drop) else fault, 0, 0
     order = {member.path: number for number, member in enumerate(members)}
@@ -98,7 +98,7 @@ def read_bundle(file: BinaryIO, split: Split, settings: InputSettings, depth: in
         before += unit.length
 
 
-def _within_limits(listing: Iterator[Member | Drop], allowed: int) -> tuple[list[Member], list[Drop | Skipped]]:
+def within_limits(listing: Iterator[Member | Drop], allowed: int) -> tuple[list[Member], list[Drop | Skipped]]:
     """Of members with one path, the last counts, as when they are unpacked."""
     members: dict[str, Member] = {}
     faults: list[Drop | Skipped] = []

@@ -32,13 +32,13 @@ Glob = tuple[str, ...]
 class Folder:
     """A remote folder is listed once. A local one is entered only where the glob leads."""
 
-    def __init__(self, address: str, domain: str | None = None) -> None:
+    def __init__(self, address: str, domain: str | None = None, has_trees: bool = True) -> None:
         self.address = address.rstrip("/") or "/"
         self.outputs: list[str] = []
         """The earlier outputs that `files` has passed over, whole ones first."""
         self.trees: dict[str, str] = {}
         """The format of each folder that `files` has given as one file."""
-        self._domain = domain
+        self._domain, self._has_trees = domain, has_trees
         self._is_local = storage.is_local(address)
         self._listed: dict[str, storage.FileInfo] = {}
         self._children: dict[str, set[str]] = defaultdict(set)
@@ -65,7 +65,7 @@ class Folder:
             return
         names = self._names(folder)
         written = names if above and MARKER in names else self._written_by_run(folder, names)
-        if globs == {()} and not (written or tree) and (whole := self._as_tree(folder, names)):
+        if self._has_trees and globs == {()} and not (written or tree) and (whole := self._as_tree(folder, names)):
             yield whole
             if self._domain == "code":
                 return

@@ -59,10 +59,10 @@ def _expand(address: str, domain: Domain | None, kind: KindName) -> list[InputFi
     if is_local := storage.is_local(address := address.removeprefix("file://")):
         address = os.path.expanduser(address)
     if address.startswith(_WEB) or storage.is_file(address):
-        return _named_file(_absolute(address))
+        return _named_file(_absolute(address), kind)
     if is_local and os.path.islink(address) and not os.path.exists(address):
         raise dangling_link(address)
-    folder, glob = _split_glob(address, domain)
+    folder, glob = _split_glob(address, domain, kind)
     if not glob and folder.is_output and kind == "dialogues" and (made := _made_dialogues(folder.address)):
         return made
     if not glob and folder.is_output:
@@ -104,7 +104,7 @@ def _absolute(address: str) -> str:
     return os.path.abspath(os.path.join(os.path.realpath((through + up)[1:]), rest) if up else address)
 
 
-def _split_glob(address: str, domain: Domain | None) -> tuple[Folder, Glob]:
+def _split_glob(address: str, domain: Domain | None, kind: KindName) -> tuple[Folder, Glob]:
     """The folder before the first wildcard, and the rest. A folder that exists may have `[` in its name."""
     parts = address.split("/")
     fixed = len(list(takewhile(lambda part: not WILDCARD.search(part), parts)))
@@ -112,14 +112,14 @@ def _split_glob(address: str, domain: Domain | None) -> tuple[Folder, Glob]:
         fixed += 1
     fixed += len(list(takewhile(lambda part: not WILDCARD.search(part), parts[fixed:])))
     glob = tuple(part for part in parts[fixed:] if part not in ("", "."))
-    return Folder(_absolute("".join(f"{part}/" for part in parts[:fixed])), domain), glob
+    return Folder(_absolute("".join(f"{part}/" for part in parts[:fixed])), domain, kind != "media"), glob
 
 
-def _named_file(address: str) -> list[InputFile]:
+def _named_file(address: str, kind: KindName) -> list[InputFile]:
     if is_listing(address):
         return read_listing(address)
     file = storage.stat(address)
-    if format_of(address) == "unknown":
+    if kind != "media" and format_of(address) == "unknown":
         raise FodderError(
             f"{storage.redact(address)} is in no format that Fodder reads: {KNOWN_FORMATS}. "
             "Convert it to JSON Lines, with one object a line."
@@ -138,12 +138,12 @@ def _corpus_of(folder: str, kind: KindName) -> list[InputFile]:
         raise FodderError(
             f"{folder} was written by Fodder, but is no finished output of `fodder curate`. Name the files to read."
         )
-    if not (files := stored_shards(folder, manifest := read_manifest(folder, kind), "corpus")):
-        raise FodderError(f"The curated folder {folder} holds no documents. Leave it out.")
+    held: ShardKind = "webdataset" if kind == "media" else "corpus"
+    if not (files := stored_shards(folder, manifest := read_manifest(folder, kind), held)):
+        raise FodderError(f"The curated folder {folder} holds no {kind}. Leave it out.")
     columns = tuple(manifest.input_columns)
     fixed = (
-        tuple(each for each in manifest.fixed_domains if each[1] == shard.domain)
-        for shard in manifest.shards_of("corpus")
+        tuple(each for each in manifest.fixed_domains if each[1] == shard.domain) for shard in manifest.shards_of(held)
     )
     return [
         replace(name_file(file, folder), is_curated=True, input_columns=columns, fixed_domains=domains)

@@ -55,6 +55,9 @@ class InputSettings(Settings):
 
     row_fields: ClassVar[tuple[str, ...]] = ()
     """For records that are no single text: the fields that hold their content."""
+    reader: ClassVar[str] = ""
+    """For records that are no text at all: the reader of every split, as `MODULE:FUNCTION`. It gets the body of an HTTP
+    response of any type as `html`."""
 
     def to_record(self, row: dict[str, Any], position: int) -> Record:
         """For such records."""
@@ -87,6 +90,10 @@ class InputFile(FileInfo):
     """Those of that manifest that have this shard's domain."""
     tree_format: str | None = field(default=None, kw_only=True)
     """Set if it is a folder that is read as a whole."""
+    format: str | None = field(default=None, kw_only=True)
+    """Set if neither its name nor its content is to be asked."""
+    beside: str = field(default="", kw_only=True)
+    """What other files tell of it, such as its caption, as JSON. Its `version` covers that."""
     is_named: bool = field(default=False, kw_only=True)
     """Whether the user named it, and not just its folder."""
     dataset: str | None = field(default=None, kw_only=True)
@@ -117,6 +124,7 @@ class Split:
     fixed_domains: tuple[tuple[str, AnyDomain], ...] = ()
     dataset: str | None = None
     domain: AnyDomain | None = None
+    beside: str = ""
 
     def holds(self, offset: int) -> bool:
         """For an offset that the split does not end before."""

@@ -56,10 +56,10 @@ def plan_splits(file: storage.FileInfo, settings: InputSettings) -> list[Split]:
 
 
 def whole_file(file: InputFile) -> Split:
-    format = file.tree_format or format_of(file.path)
+    format = file.format or file.tree_format or format_of(file.path)
     whole = Split(file.path, file.name, 0, file.size, file.size, format, is_curated=file.is_curated)
     whole = replace(whole, input_columns=file.input_columns, fixed_domains=file.fixed_domains)
-    return replace(whole, dataset=file.dataset, domain=file.domain)
+    return replace(whole, dataset=file.dataset, domain=file.domain, beside=file.beside)
 
 
 def _cut(total: int, parts: int) -> list[tuple[int, int]]:

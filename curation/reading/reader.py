@@ -1,5 +1,6 @@
 """Reading one split."""
 
+import pkgutil
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -61,4 +62,4 @@ def _read(split: Split, settings: InputSettings) -> Items:
         yield from read_tree(replace(tree, documents=documents), split, settings)
         return
     with open_input(split.path) as file:
-        yield from read_stored(file, split, settings)
+        yield from (pkgutil.resolve_name(settings.reader) if settings.reader else read_stored)(file, split, settings)

@@ -42,7 +42,7 @@ def read_response(record: Record, block: bytes, warc_header: dict[str, str], set
     media_type = headers.get("content-type", "").partition(";")[0].strip().lower()
     if head[1] != b"200":
         record.drop = Drop("http_status", head[1].decode())
-    elif not ("html" in media_type or media_type in _READ_TYPES):
+    elif not ("html" in media_type or media_type in _READ_TYPES or settings.reader):
         record.drop = Drop("not_html", media_type)
     else:
         body = _decode_body(block[start:], headers, "warc-truncated" in warc_header, settings.max_record_bytes)
@@ -54,7 +54,7 @@ def read_response(record: Record, block: bytes, warc_header: dict[str, str], set
 
 def _read_body(record: Record, body: bytes, media_type: str, settings: InputSettings) -> Record:
     is_binary = body.startswith(_BINARY_MAGIC)
-    if "html" in media_type and not is_binary:
+    if settings.reader or ("html" in media_type and not is_binary):
         record.html = body
         return record
     found = format_by_content(body)

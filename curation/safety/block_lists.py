@@ -17,7 +17,7 @@ from curation.safety.addresses import Address, is_ip_address, split_address
 from curation.safety.list_files import Choose, group_parts, read_list_files
 from curation.safety.list_lines import LONGEST_PATH, Effect, entry_of, parse_line
 from curation.safety.list_tables import address_lines
-from curation.safety.settings import SafetySettings
+from curation.safety.settings import SiteSettings
 from curation.safety.ut1 import choose_allowed, choose_blocked, short_name
 from fodder_core import storage
 from fodder_core.errors import FodderError
@@ -41,7 +41,7 @@ class _File:
     """Whether it has comments and nothing else, as `dense_sites.txt` has where no site is dense."""
 
 
-def compile_lists(settings: SafetySettings) -> bytes | None:
+def compile_lists(settings: SiteSettings) -> bytes | None:
     """Read every list, on the driver. Return the file that `BlockList` opens, or None if there is no list."""
     if not settings.block_lists and not settings.allow_lists:
         return None

@@ -50,8 +50,8 @@ class GamblingWordRule(Settings):
     """A page is dropped only if it holds this many different terms of promotion. "Casino" is none."""
 
 
-class SafetySettings(Settings):
-    """Block lists, opt-outs, and adult and gambling words."""
+class SiteSettings(Settings):
+    """Block lists and opt-outs."""
 
     address_rules: bool = True
     """Drop adult, gambling, malware and phishing sites by the words of their addresses."""
@@ -65,6 +65,11 @@ class SafetySettings(Settings):
     """Which categories of a UT1 folder or archive to block. By default, the adult and the harmful ones."""
     honor_opt_outs: bool = True
     """Drop pages that say `noai` in a robots meta tag or header, or that reserve text and data mining rights."""
+
+
+class SafetySettings(SiteSettings):
+    """Block lists, opt-outs, and adult and gambling words."""
+
     dirty_words: DirtyWordRule = DirtyWordRule()
     """The rule for dirty words."""
     gambling_words: GamblingWordRule = GamblingWordRule()

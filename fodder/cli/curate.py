@@ -109,4 +109,4 @@ def run_curate(
             watcher=watcher,
         )
     print_funnel(os.path.expanduser(output), manifest)
-    print_work(work_folder(output, work))
+    print_work(work_folder(output, work), "the media as they came" if kind == "media" else "unredacted text")

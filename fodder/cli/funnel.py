@@ -40,6 +40,8 @@ def print_funnel(folder: str, manifest: Manifest) -> None:
         f"Dropped {counts.dropped:,}. Skipped {counts.skipped:,} that were no candidates."
     )
     console.print(f"Corpus: {printable(storage.redact(storage.join(folder, 'corpus')))}")
+    if manifest.shards_of("webdataset"):
+        console.print(f"Shards: {printable(storage.redact(storage.join(folder, 'webdataset')))}")
     console.print(f"Report: {printable(storage.redact(storage.join(folder, REPORT_NAME)))}")
 
 

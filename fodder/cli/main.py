@@ -21,6 +21,7 @@ from fodder.cli import (
     extract,
     generate,
     laws,
+    media_curate,
     publish,
     recipes,
     remove,
@@ -60,6 +61,7 @@ app.add_typer(
     ),
     name="chat",
 )
+app.add_typer(_group("Curate images, video and speech.", media_curate.app), name="media")
 app.add_typer(
     _group("Check a model's memorisation, robustness and refusals.", audits.app, audit_refusals.app), name="audit"
 )

@@ -17,6 +17,7 @@ from pipelines.engine.workspace import Workspace, work_folder
 _NO_TEXT = {
     "documents": "It has no text: the page was unreadable, empty, opted out, or dropped before extraction.",
     "dialogues": "It has no text, as its row gave no dialogue.",
+    "media": "It came with no caption or transcript, or was unreadable or opted out.",
 }
 
 

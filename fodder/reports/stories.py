@@ -76,7 +76,7 @@ def _steps(record: Document, stages: list[Stage], folder: CuratedFolder) -> Iter
             if not stage.part_of:
                 yield Step(stage.name, "skipped")
         elif record.source_kind in stage.skips:
-            if not stage.part_of:
+            if not stage.part_of and folder.manifest.kind != "media":
                 yield Step(stage.name, "skipped", f"it does not suit {record.source_kind}")
         elif stage.is_needed and (remark := stage.describe(record)) is not None:
             added = (name for name, owner in folder.manifest.columns.items() if owner == stage.name)

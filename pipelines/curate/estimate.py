@@ -47,7 +47,8 @@ class Estimate:
 def estimate_run(
     inputs: Sequence[str], config: Config, sample: int | None = None, watcher: Watcher | None = None
 ) -> Estimate:
-    files, sample = find_files(inputs, kind=config.kind.name), sample or _SAMPLE_RECORDS
+    config, files = config.fit(find_files(inputs, kind=config.kind.name))
+    sample = sample or _SAMPLE_RECORDS
     splits = [split for split, _ in sample_splits(files, config.readers, sample)]
     if not splits:
         raise FodderError("The input holds no record, so there is nothing to estimate.")
@@ -84,7 +85,7 @@ def estimate_run(
         shuffle_bytes=round(scale * summary.get("shuffle_bytes", 0)),
         work_bytes=round(scale * work),
         output_bytes=round(scale * output),
-        corpus_bytes=round(scale * sum(shard.bytes for shard in shards if shard.kind == "corpus")),
+        corpus_bytes=round(scale * sum(shard.bytes for shard in shards if shard.kind in ("corpus", "webdataset"))),
         kept=round(scale * total(kept)),
         words=round(scale * total(kept, "words")),
         judge={name: scale * count for name, count in summary.get("judge_tokens", {}).items()},

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,13 +13,14 @@ from curation.input_columns.fields import free_names
 from fodder_core import schema
 from fodder_core.manifest import FOLDERS, Shard
 from pipelines.config import OutputSettings
+from pipelines.curate.webdataset import WebDatasetWriter
 from pipelines.engine.shards import ShardWriter, shard_stem
 from pipelines.kinds import RecordKind
 
 _DOMAINS = dict.fromkeys(domain for each in FOLDERS.values() for domain in each.domains)
 FILES = (
     *(f"{kind}/part-" for kind in ("dropped", "signals", "keys", "superseded", "removed")),
-    *(f"{kind}/domain={domain}/part-" for kind in ("corpus", "jsonl") for domain in _DOMAINS),
+    *(f"{kind}/domain={domain}/part-" for kind in ("corpus", "jsonl", "webdataset") for domain in _DOMAINS),
     *("contamination/", "dense_sites.txt", "report.html"),
 )
 """How the paths of all that a run may have written start, besides what every run writes."""
@@ -35,7 +37,7 @@ class Outputs:
 
     @property
     def own_names(self) -> list[str]:
-        return free_names(self.own.names, [*self.kind.corpus.names, *self.added.names])
+        return free_names(self.own.names, [*self.kind.corpus.names, *self.added.names, self.kind.payload or ""])
 
     @property
     def _own_id(self) -> pa.Schema:
@@ -49,6 +51,8 @@ class Outputs:
         # Masks, as a filter by expression sets up a query engine each time.
         kept = table.filter(table["stage"].is_null())
         corpus = _with_own(_select(kept, self.kind.corpus, self.added), kept, CARRIERS, self.own, self.own_names)
+        if payload := self.kind.payload:
+            corpus = corpus.append_column(payload, kept[payload])
         for domain in FOLDERS[self.kind.name].domains:
             rows = corpus.filter(pc.equal(kept["domain"], domain))
             for kind in ("corpus", "jsonl")[: 1 + self.settings.jsonl]:
@@ -60,19 +64,23 @@ class Outputs:
         yield {"kind": "dropped"}, dropped.filter(table["stage"].is_valid())
         yield {"kind": "signals"}, _select(table, self.kind.signals, self.added)
         keys = keys_to_table(join_keys(kept["keys"].to_pylist()))
-        yield (
-            {"kind": "keys"},
-            keys.append_column("language", kept["language"]).append_column("line_keys", kept["line_keys"]),
-        )
+        for name in self.kind.key_columns:
+            keys = keys.append_column(name, kept[name])
+        yield {"kind": "keys"}, keys
         if "supersedes" in kept.column_names:
             pairs = kept.select(["supersedes", "id"]).rename_columns(schema.SUPERSEDED.names)
             yield {"kind": "superseded"}, pairs.filter(kept["supersedes"].is_valid())
+
+    def writer(self, folder: str, stem: str, limit: int, **labels: Any) -> ShardWriter | WebDatasetWriter:
+        if self.kind.payload and labels["kind"] == "corpus":
+            return WebDatasetWriter(folder, stem, limit, labels["domain"])
+        return ShardWriter(folder, stem, limit, **labels)
 
     def write_missing(self, shards: list[Shard], folder: str) -> Iterator[Shard]:
         """An empty file still tells a reader the columns."""
         own = map(pa.field, self.own_names, self.own.types)
         empty = {
-            ("corpus", "general"): pa.schema([*self.kind.corpus, *self.added, *own]),
+            ("corpus", FOLDERS[self.kind.name].domains[0]): pa.schema([*self.kind.corpus, *self.added, *own]),
             ("dropped", None): self._dropped,
         }
         for (kind, domain), columns in empty.items():

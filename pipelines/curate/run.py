@@ -52,6 +52,7 @@ def curate(
     files = find_files(inputs, output, config.kind.name)
     files = files if limit else look_up(files)
     check_execution(execution, [file.path for file in files])  # A listing on this machine may name remote files.
+    config, files = config.fit(files)
     earlier_keys, stages = plan_earlier(folders, output, config), prepare_stages(config, files)
     effort = bytes_to_read(files, limit) * (_ENCODER_COST if any(stage.wants_gpu for stage in stages) else 1)
     with open_workspace(output, FOLDERS[config.kind.name].command, work) as workspace:

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 
 from fodder_core import storage
 from fodder_core.errors import FodderError
-from fodder_core.manifest import MANIFEST_NAME, Manifest, write_manifest
+from fodder_core.manifest import MANIFEST_NAME, Manifest, Shard, write_manifest
 
 
 @contextmanager
@@ -28,8 +28,7 @@ def publish(staged: str, output: str, manifest: Manifest) -> set[str]:
     names = {name: name for file in storage.list_files(staged) if (name := file.path[len(staged) + 1 :])[0] != "."}
     names = {name: name for name in names if "/." not in name}
     for shard in (shard for shard in manifest.shards if shard.path in names):
-        stem, _, suffix = shard.path.rpartition("/")[2].partition(".")
-        final = f"{shard.path.rpartition('/')[0]}/{stem}-{shard.sha256[:12]}.{suffix}"
+        final = published_path(shard)
         del names[shard.path]
         names[shard.path], shard.path = final, final
     moves = {storage.join(staged, old): storage.join(output, new) for old, new in names.items()}
@@ -45,6 +44,11 @@ def publish(staged: str, output: str, manifest: Manifest) -> set[str]:
     storage.move_all(move for move in moves.items() if move[1] not in shards)
     storage.move_all([(storage.join(staged, MANIFEST_NAME), storage.join(output, MANIFEST_NAME))])
     return set(moves.values())
+
+
+def published_path(staged: Shard) -> str:
+    stem, _, suffix = staged.path.rpartition("/")[2].partition(".")
+    return f"{staged.path.rpartition('/')[0]}/{stem}-{staged.sha256[:12]}.{suffix}"
 
 
 def remove_stale(output: str, published: Collection[str], patterns: Collection[str]) -> None:

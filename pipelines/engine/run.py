@@ -1,9 +1,9 @@
 """The jobs of a run: read the input, take it through the stages, and write shards."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import apache_beam as beam
 import numpy as np
@@ -22,8 +22,14 @@ from pipelines.engine.tally import Stopwatch, Tally
 from pipelines.engine.tasks import run_each, run_once
 from pipelines.runners import Runner
 
-Outputs = Callable[[pa.Table], Iterator[tuple[Mapping[str, Any], pa.Table]]]
-"""Cuts a finished block into tables, each with the `kind` and `domain` of the shards that it goes to."""
+
+class Outputs(Protocol):
+    def __call__(self, table: pa.Table) -> Iterator[tuple[Mapping[str, Any], pa.Table]]:
+        """Cut a finished block into tables, each with the `kind` and `domain` of the shards that it goes to."""
+
+    def writer(self, folder: str, stem: str, limit: int, **labels: Any) -> Any:
+        """It works as a `ShardWriter` does."""
+
 
 # Filtering and zstd together shrink extracted text about this many times, so a part fills about one shard.
 _SHRINKAGE = 6
@@ -64,7 +70,7 @@ def write_output(
                 table = steps.table(block, set(steps.schema.names) - set(steps.source.originals))[0]
                 for labels, rows in outputs(table):
                     if len(rows) and (stem := shard_stem(part.number, **labels)) not in writers:
-                        writers[stem] = stack.enter_context(ShardWriter(folder, stem, shard_bytes, **labels))
+                        writers[stem] = stack.enter_context(outputs.writer(folder, stem, shard_bytes, **labels))
                     if len(rows):
                         writers[stem].write(rows)
                 for number, step in enumerate(steps.steps):

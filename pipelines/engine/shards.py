@@ -63,7 +63,7 @@ class ShardWriter:
         if not self._groups:
             is_jsonl = self._labels["kind"] == "jsonl"
             self._path = f"{self._stem}-{len(self.shards):03}.{'jsonl.gz' if is_jsonl else 'parquet'}"
-            self._sink: Any = _MeasuringSink(self._file.enter_context(storage.publish(f"{self._folder}/{self._path}")))
+            self._sink: Any = MeasuringSink(self._file.enter_context(storage.publish(f"{self._folder}/{self._path}")))
             writer = _JsonLinesWriter(self._sink) if is_jsonl else parquet_writer(self._sink, group.schema)
             self._writer: Any = self._file.enter_context(writer)
         self._writer.write_table(group)
@@ -100,7 +100,7 @@ class _JsonLinesWriter(gzip.GzipFile):
         self.flush()
 
 
-class _MeasuringSink(io.RawIOBase):
+class MeasuringSink(io.RawIOBase):
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self.size = 0

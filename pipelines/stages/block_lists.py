@@ -15,8 +15,8 @@ class BlockLists(RowStage):
 
     name = "safety"
     settings: SafetySettings
-    ignores = ("honor_opt_outs", "dirty_words", "gambling_words", "max_adult_score")
-    reads = ("url",)
+    ignores: tuple[str, ...] = ("honor_opt_outs", "dirty_words", "gambling_words", "max_adult_score")
+    reads: tuple[str, ...] = ("url",)
     _fetch_failure = ""
 
     def resolve(self) -> dict[str, Asset]:
@@ -28,12 +28,13 @@ class BlockLists(RowStage):
         return {name: Asset.of(source) for name, source in sources.items() if source}
 
     def apply(self, document: Document) -> Drop | None:
-        if not document.url:
-            return None
+        return self.check(document.url) if document.url else None
+
+    def check(self, url: str) -> Drop | None:
         for name in self.assets:
             checker = self.load(AddressRules, name) if name == "address_rules" else self.load(BlockList, name)
-            if drop := checker.check(document.url):
-                return None if self._own is not None and self._own.allows(document.url) else drop
+            if drop := checker.check(url):
+                return None if self._own is not None and self._own.allows(url) else drop
         return None
 
     def lists(self) -> Iterator[UsedList]:

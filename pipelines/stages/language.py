@@ -8,7 +8,7 @@ class Language(RowStage):
 
     settings: LanguageSettings
     can_skip = False
-    spares = ("code",)
+    spares: tuple[str, ...] = ("code",)
     reads: tuple[str, ...] = ("text", "line_kinds")
     writes = ("language", "language_score", "words")
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
-from curation.dedup.keys import keys_from_table, spell_id
+from curation.dedup.keys import KEYS_SCHEMA, keys_from_table, spell_id
 from curation.document import Document, Record
 from curation.input_columns.spelling import BASE64_MARK, pack_types, to_json
 from curation.reading import DAMAGE_REASONS, InputSettings, Skipped, Split, plan_splits, read_split
@@ -40,7 +40,7 @@ class Read(Source):
         | {"is_conversion": pa.bool_(), "own_types": pa.binary()}
         | dict.fromkeys(("member", "fixed_domain", "own_id", "own_fields"), pa.string())
     )
-    unstored = ("html", "headers", "meta", "split")
+    unstored: tuple[str, ...] = ("html", "headers", "meta", "split")
     originals = {"uncut_text": "text"}
 
     @property
@@ -52,7 +52,7 @@ class Read(Source):
 
     def read(self, task: ReadTask, tally: Tally) -> Iterator[Document]:
         if task.earlier:
-            yield from _read_keys(task.earlier)
+            yield from _read_keys(task.earlier, self.row_type)
             progress.advance(task.size)
             return
         records = reported = passed = 0
@@ -60,11 +60,11 @@ class Read(Source):
         for split in chain(task.splits, (split for file in task.files for split in plan_splits(file, settings))):
             counts = tally.setdefault("inputs", {}).setdefault(split.name, {})
             with closing(read_split(split, settings)) as items:
-                for item in self.unpack(items, split):
+                for item in self.to_rows(self.unpack(items, split), split):
                     _count(item, counts)
                     if isinstance(item, Skipped):
                         continue
-                    yield self.to_row(item, split)
+                    yield item
                     records += 1
                     done = records if task.limit else passed + items.bytes_read
                     if done - reported >= task.size / _PROGRESS_STEPS:
@@ -80,6 +80,9 @@ class Read(Source):
     def unpack(self, items: Iterable[Record | Skipped], split: Split) -> Iterable[Record | Skipped]:
         """The records that the readers' items hold."""
         return items
+
+    def to_rows(self, items: Iterable[Record | Skipped], split: Split) -> Iterable[Document | Skipped]:
+        return (item if isinstance(item, Skipped) else self.to_row(item, split) for item in items)
 
     def to_row(self, record: Record, split: Split) -> Document:
         return to_document(record, split)
@@ -118,21 +121,21 @@ def to_document(record: Record, split: Split, row_type: type[Document] = Documen
     )
 
 
-def _read_keys(path: str) -> Iterator[Document]:
+def _read_keys(path: str, row_type: type[Document]) -> Iterator[Document]:
     with storage.open_read(path) as file:
         for batch in pq.ParquetFile(file).iter_batches(4096, use_threads=False):
             table = pa.Table.from_batches([batch])
-            more = table.select([name for name in ("language", "line_keys") if name in table.column_names])
+            more = table.select([name for name in table.column_names if name not in KEYS_SCHEMA.names])
             for keys, row in zip(keys_from_table(table), more.to_pylist() or [{}] * len(table), strict=True):
-                yield Document(spell_id(keys["id"]), keys=keys.tobytes(), **row)
+                yield row_type(spell_id(keys["id"]), keys=keys.tobytes(), **row)
 
 
-def _count(item: Record | Skipped, counts: Tally) -> None:
+def _count(item: Document | Skipped, counts: Tally) -> None:
     add(counts, "skipped" if isinstance(item, Skipped) else "records")
     if isinstance(item, Skipped) and item.kind == "other_table":  # Such as a dump's Users.xml, which is no mistake.
         add(counts, "other_tables")
-    if isinstance(item, Record) and item.drop:
+    if isinstance(item, Document) and item.drop:
         add(counts, "reasons", item.drop.reason)
         add(counts, "damaged", amount=item.drop.reason in DAMAGE_REASONS)
-    elif isinstance(item, Record):
+    elif isinstance(item, Document):
         add(counts, "usable")

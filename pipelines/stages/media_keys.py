@@ -1,0 +1,33 @@
+import numpy as np
+import xxhash
+
+from curation.dedup.keys import keys_dtype
+from curation.media.row import MediaRow
+from curation.media.settings import CopySettings
+from pipelines.engine import RowStage
+
+
+class MediaKeys(RowStage):
+    """Hashes a record's bytes. The keys are published too, so it runs even where dedup doesn't."""
+
+    name = "dedup_keys"
+    dedup: CopySettings
+    can_skip = can_drop = False
+    reads = ("data", "text", "width", "height", "dataset")
+    writes = ("keys", "values")
+
+    def apply(self, row: MediaRow) -> None:
+        keys = np.zeros((), keys_dtype(1))
+        keys["id"], keys["text"] = np.frombuffer(bytes.fromhex(row.id), "<u8"), _digest(row.data or b"")
+        # The later `date` wins, and then the greater `length`: here the larger picture, and then the longer text.
+        keys["date"], keys["length"] = (row.width or 0) * (row.height or 0), len(row.text)
+        keys["rank"] = self.dedup.rank(row.dataset, row.source_kind)
+        row.keys = keys.tobytes()
+        row.values.setdefault("copies", 1)
+
+    def describe(self, row: MediaRow) -> None:
+        return None
+
+
+def _digest(data: bytes) -> np.ndarray:
+    return np.frombuffer(xxhash.xxh3_128_digest(data), "<u8")
