@@ -12,7 +12,7 @@ from multiprocessing.connection import wait
 _FORK = multiprocessing.get_context("forkserver")
 _FORK.set_forkserver_preload(["pytest", "fodder.cli.main", "training.pretrain", "training.tune", "torch._dynamo"])
 LOOPBACK = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-_PATIENCE = 600
+_PATIENCE = 300
 
 
 class Ranks:
@@ -92,6 +92,18 @@ def _serve(pipe, rank, count, folder):
     sys.modules["apache_beam"] = None  # Training must not need it.
     os.environ.update(LOOPBACK)
     torch.set_num_threads(1)
+    if sys.platform == "linux":
+        # gloo's threads spin on a lock, which is slow to come free if they have taken its holder's core.
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    # Each group has a thread that polls for ever, so the meshes of all jobs share theirs.
+    groups = {}
+
+    def shared_group(ranks, **options):
+        if tuple(ranks) not in groups:
+            groups[tuple(ranks)] = dist.new_group(ranks, **options)
+        return groups[tuple(ranks)]
+
+    dist.device_mesh.new_group = shared_group
     if count > 1:
         os.environ.update(RANK=str(rank), WORLD_SIZE=str(count))
         dist.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=count)
