@@ -29,6 +29,7 @@ PLAN = {
     "held_out": "held_out.jsonl",
     "verifier": "math",
     "sample": {"samples": 10, "max_tokens": 96, "seed": SEED},
+    **{step: {"hardware": {"precision": "bf16"}} for step in ("reward", "sft", "dpo")},
 }
 NAMES = ("Mia", "Tom", "Ana", "Raj", "Lee", "Sam")
 THINGS = ("pens", "books", "coins", "cards", "apples", "stamps")

@@ -18,8 +18,14 @@ _SPARED_FORMATS = (
 )
 
 # How far the encoder may move a probability of the fast tier's.
-_JUNK_MARGIN, _DOMAIN_MARGIN, _DOUBTFUL_ADULT = 0.27, 0.35, 0.02
-_NEAR_THE_BEST_TENTH = (1.9, 2.6)
+_JUNK_MARGIN, _DOMAIN_MARGIN, _DOUBTFUL_ADULT = 0.2, 0.25, 0.02
+# The fast scores between which `select` usually finds the start of a domain's and language's best tenth.
+_NEAR_THE_BEST_TENTH = {
+    "general": (1.95, 2.45),
+    "multilingual": (1.35, 2.2),
+    "code": (2.5, 3.1),
+    "reasoning": (2.5, 3.1),
+}
 
 
 def route(scores: Scores, language: str, settings: QualitySettings) -> Domain:
@@ -87,10 +93,11 @@ def _has_a_chance(scores: Scores, language: str, settings: QualitySettings, tran
 
 
 def _is_doubtful(scores: Scores, language: str, settings: QualitySettings) -> bool:
-    lowest = _min_quality(route(scores, language, settings), language, settings, None)
+    domain = route(scores, language, settings)
+    lowest, (low, high) = _min_quality(domain, language, settings, None), _NEAR_THE_BEST_TENTH[domain]
     return (
         scores.quality_score < lowest + _quality_margin(lowest, settings)
-        or _NEAR_THE_BEST_TENTH[0] < scores.quality_score < _NEAR_THE_BEST_TENTH[1]
+        or low < scores.quality_score < high
         or scores.junk_score > settings.max_junk_score - _JUNK_MARGIN
         or scores.adult_score > _DOUBTFUL_ADULT
         or abs(scores.code_score - settings.min_code_score) < _DOMAIN_MARGIN

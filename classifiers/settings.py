@@ -87,7 +87,7 @@ class QualitySettings(Settings):
     """The lowest quality score that is kept in a language's prose. It overrides `min_score`."""
     min_wikipedia_score: float = Field(0.0, ge=0, le=1)
     """The lowest probability that Wikipedia would cite a page, in the `general` domain."""
-    encoder_margin: QualityScore = 0.2
+    encoder_margin: QualityScore = 0.15
     """The encoder reads a document whose fast quality score is this near its threshold. Over 1, it is a share."""
     min_code_score: float = Field(0.5, ge=0, le=1)
     """A document with a higher `code_score` goes to the `code` domain."""

@@ -84,10 +84,24 @@ def test_the_encoder_reads_only_where_it_could_change_the_outcome():
     assert [reads(junk_score=score) for score in (0.1, 0.4, 0.7, 0.9)] == [False, True, True, False]
     assert [reads(code_score=score) for score in (0.1, 0.4, 0.7, 0.9)] == [False, True, True, False]
     assert reads(adult_score=0.05)
-    assert reads(quality_score=2.2), "The best tenth starts near here."
     assert [reads(reads_kept=True, junk_score=score) for score in (0.1, 0.9)] == [True, False]
     assert reads(settings("encoder_reads=all"), junk_score=0.9)
     assert not reads(settings("encoder=false", "encoder_reads=all"), junk_score=0.5)
+
+
+@pytest.mark.parametrize(
+    ("language", "scores", "cut"),
+    [
+        ("en", {}, 2.2),
+        ("zh", {}, 1.5),
+        ("de", {}, 2.1),
+        ("en", {"code_score": 1}, 2.8),
+        ("en", {"reasoning_score": 1}, 2.8),
+    ],
+)
+def test_the_encoder_reads_where_the_best_tenth_of_each_domain_starts(language, scores, cut):
+    assert needs_encoder(Scores(quality_score=cut, **scores), language, DEFAULTS)
+    assert not needs_encoder(Scores(quality_score=cut + 1, **scores), language, DEFAULTS)
 
 
 def test_answers_and_guides_have_a_lower_threshold_unless_one_is_set():
