@@ -97,9 +97,9 @@ def encoder_folder() -> str:
 
 def resolve_model(source: OwnModel) -> Model:
     if source.is_fasttext:
-        model = Model("fasttext", _local_file(source.path), "")
+        model = Model("fasttext", local_file(source.path), "")
     elif source.path.endswith(".safetensors"):
-        path = _local_file(source.path)
+        path = local_file(source.path)
         model = Model("adapter", path, "", base=_base_of(path))
     else:
         model = Model("transformer", local_folder(source.path), "")
@@ -159,7 +159,7 @@ def _labels_of(model: Model, name: str) -> list[str]:
     return [str(label) for label in config.get("id2label", {0: "LABEL_0", 1: "LABEL_1"}).values()]
 
 
-def _local_file(address: str) -> str:
+def local_file(address: str) -> str:
     if not address.startswith("hf://"):
         return str(storage.fetch(address).absolute())
     *repository, file = address.removeprefix("hf://").split("/", 2)

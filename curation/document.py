@@ -151,6 +151,10 @@ class Document(Row):
         fields = len(getattr(self, "metadata", "") or "") + len(getattr(self, "own_fields", "") or "")
         return len(self.html or "") + len(getattr(self, "text", "") or "") + fields
 
+    def whole_text(self) -> str:
+        """What a report quotes from."""
+        return self.uncut_text
+
     def split_words(self) -> Words:
         """Neighbouring stages share the result."""
         if self.split is None or self.split.text != self.text:

@@ -1,6 +1,6 @@
 """The config of `fodder media curate`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import ClassVar, Self
 
 from pydantic import model_validator
@@ -17,6 +17,12 @@ from pipelines.engine.tally import Tally, add
 from pipelines.kinds import RecordKind
 from pipelines.media_presets import MEDIA, MEDIA_PRESETS
 from pipelines.stages.media_read import ReadMedia
+
+_WITHOUT = {
+    "unsafe": "the shards may hold unsafe pictures, and the report has no thumbnails",
+    "faces": "no face is blurred, and the report has no thumbnails",
+    "ocr": "personal data that a picture shows as text is not covered, and the report has no thumbnails",
+}
 
 
 def profile(rows: Sequence[media.MediaRow]) -> Tally:
@@ -70,5 +76,11 @@ class MediaConfig(with_sections(MEDIA)):  # type: ignore[misc]
         modalities = tuple(each for each in MODALITIES if each in found)
         return self.model_copy(update={"input": self.input.model_copy(update={"modalities": modalities})}), files
 
+    def warnings(self) -> Iterator[str]:
+        if {media.IMAGE, media.VIDEO} & set(self.input.modalities):
+            yield from (f"{name} was skipped, so {loss}." for name, loss in _WITHOUT.items() if name in self.skip)
+
     def suits(self, stage: Stage) -> bool:
+        if not set(getattr(stage, "safeguards", ())).isdisjoint(self.skip):
+            return False
         return not stage.skips or not set(self.input.modalities) <= set(stage.skips)

@@ -8,16 +8,29 @@ MEDIA = [
     # Cutting recordings into segments is a part of reading.
     "media_block_lists",
     "media_opt_outs",
+    "image_hash_lists",
     # Quality.
+    "image_size",
+    "image_caption",
     "media_language",
+    "image_match",
     # De-duplication follows the filters, so that the copy that wins is one that stays.
     "media_keys",
     "media_dedup",
-    # What is left is compared with benchmarks, and its rare subjects are favoured.
+    "image_ocr",
+    "image_vectors",
+    "image_copies",
+    # Rare subjects are favoured. Then the text in a picture joins its caption, and is compared with benchmarks too.
+    "image_resampling",
+    "image_text",
     "decontamination",
     # Safety.
+    "image_unsafe",
+    "image_faces",
+    "image_pii",
     "image_encoding",
     "media_pii",
+    "thumbnails",
 ]
 
 MEDIA_PRESETS: dict[str, dict[str, Any]] = {"llama3": {}}

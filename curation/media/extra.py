@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from fodder_core.errors import FodderError
 
-_MODULES = ("PIL", "av", "rapidfuzz")
+_MODULES = ("PIL", "anyascii", "av", "rapidfuzz", "silero_vad", "text_to_num")
 
 
 def require_extra() -> None:

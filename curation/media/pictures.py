@@ -81,7 +81,7 @@ def blur(image: Image.Image, boxes: Iterable[Box]) -> None:
 def cover(image: Image.Image, boxes: Iterable[Box]) -> None:
     """In place, with black. Blurred text can be guessed."""
     for box in boxes:
-        image.paste("black", box)
+        image.paste("black", tuple(box))  # type: ignore[arg-type]
 
 
 def shrink(image: Image.Image, pixels: int) -> Image.Image:

@@ -1,6 +1,7 @@
 """An image, a video or a stretch of speech on its way through the stages, and the columns of a curated media folder."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import pyarrow as pa
 import xxhash
@@ -53,9 +54,19 @@ class MediaRow(Document):
     faces: int | None = None
     copy_vector: bytes | None = None
     """An embedding in int8, by which copies of an image are known."""
+    ocr_words: str | None = None
+    """As JSON."""
+    ocr_text: str | None = None
+    """The lines of those that Tesseract is sure of."""
+    face_boxes: list[Any] | None = None
+    text_boxes: list[Any] | None = None
+    """What is to be blurred, and what is to be covered."""
 
     def size(self) -> int:
         return Document.size(self) + len(getattr(self, "data", b"") or b"")
+
+    def whole_text(self) -> str:
+        return self.text
 
     def segment(self, start: float, seconds: float, data: bytes | None) -> "MediaRow":
         """A part of this recording, as a record of its own."""

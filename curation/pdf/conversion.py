@@ -2,7 +2,9 @@
 
 import subprocess
 from collections import Counter
+from collections.abc import Callable
 from contextlib import closing
+from typing import TypeVar
 
 import pypdfium2 as pdfium
 from pypdfium2 import raw
@@ -18,6 +20,8 @@ from curation.pdf.paragraphs import find_paragraphs
 from curation.pdf.settings import PdfSettings
 from curation.pdf.spans import build_pages
 
+T = TypeVar("T")
+
 MAX_CHARACTERS = 10_000_000
 _FAULTS = {"scanned_pdf": "are pictures", "garbled_pdf": "have fonts without a right table of characters"}
 
@@ -26,13 +30,21 @@ raw.FPDF_SetSystemFontInfo(None)
 
 
 def convert(data: bytes, settings: PdfSettings) -> str | Drop:
+    pages = with_document(data, lambda document: check_pages(document, settings) or _read_pages(document, settings))
+    if isinstance(pages, Drop):
+        return pages
+    remove_margins(pages)
+    return join_paragraphs(find_paragraphs(pages)) or Drop("no_text")
+
+
+def with_document(data: bytes, read: Callable[[pdfium.PdfDocument], T]) -> T | Drop:
     if b"%PDF-" not in data[:1030]:
         return Drop("damaged_pdf", "it doesn't start as a PDF does")
     if _is_cut_off(data):
         return Drop("truncated_pdf", f"it breaks off after {len(data):,} bytes")
     try:
         with pdfium.PdfDocument(data) as document:
-            pages = _read_pages(document, settings)
+            return read(document)
     except pdfium.PdfiumError as error:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
             return Drop("encrypted_pdf", "it needs a password or a key")
@@ -41,10 +53,12 @@ def convert(data: bytes, settings: PdfSettings) -> str | Drop:
         return Drop("too_many_characters", f"a page may have {MAX_PAGE_CHARACTERS:,}, and a PDF {MAX_CHARACTERS:,}")
     except subprocess.CalledProcessError as error:
         return Drop("ocr_failed", f"tesseract ended with status {error.returncode}")
-    if isinstance(pages, Drop):
-        return pages
-    remove_margins(pages)
-    return join_paragraphs(find_paragraphs(pages)) or Drop("no_text")
+
+
+def check_pages(document: pdfium.PdfDocument, settings: PdfSettings) -> Drop | None:
+    if len(document) > settings.max_pages:
+        return Drop("too_many_pages", f"{len(document):,}; input.pdf.max_pages is {settings.max_pages:,}")
+    return None
 
 
 def _is_cut_off(data: bytes) -> bool:
@@ -53,8 +67,6 @@ def _is_cut_off(data: bytes) -> bool:
 
 
 def _read_pages(document: pdfium.PdfDocument, settings: PdfSettings) -> list[Page] | Drop:
-    if len(document) > settings.max_pages:
-        return Drop("too_many_pages", f"{len(document):,}; input.pdf.max_pages is {settings.max_pages:,}")
     pages: list[Page] = []
     faults: Counter[str] = Counter()
     characters = printed = 0

@@ -14,6 +14,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import IO
 
 from curation.document import Drop
@@ -29,14 +30,15 @@ _servers: dict[int, subprocess.Popen[bytes]] = {}
 """By the id of the process that started it, so that a fork doesn't use its parent's."""
 
 
-def convert_in_isolation(data: bytes, settings: PdfSettings) -> str | Drop:
+def convert_in_isolation(data: bytes, settings: PdfSettings, **pages: int) -> str | Drop:
+    """With `pages`, which are the further arguments of `rendering.render`, that runs instead."""
     with _lock:
         server = _servers.get(os.getpid()) or _start_server()
         assert server.stdin and server.stdout
         answer = b""
         try:
             with suppress(BrokenPipeError):
-                _send(server.stdin, settings.model_dump_json().encode(), data)
+                _send(server.stdin, json.dumps([settings.model_dump(), pages]).encode(), data)
                 answer = _receive(server.stdout)
         finally:
             if not answer:  # Also after Ctrl-C, when the next caller would get this document's answer.
@@ -78,13 +80,14 @@ def _receive(pipe: IO[bytes]) -> bytes:
     return message if len(message) == size else b""
 
 
-def _serve(convert: Convert) -> None:
+def _serve(convert: Convert, render: Callable[..., str | Drop] | None = None) -> None:
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     while options := _receive(sys.stdin.buffer):
-        settings = PdfSettings.model_validate_json(options)
-        _send(sys.stdout.buffer, _run_forked(convert, _receive(sys.stdin.buffer), settings))
+        settings, pages = json.loads(options)
+        work = partial(render, **pages) if render and pages else convert
+        _send(sys.stdout.buffer, _run_forked(work, _receive(sys.stdin.buffer), PdfSettings(**settings)))
 
 
 def _run_forked(convert: Convert, data: bytes, settings: PdfSettings) -> bytes:
@@ -140,6 +143,6 @@ def _encode(answer: str | Drop) -> bytes:
 
 
 if __name__ == "__main__":
-    from curation.pdf import conversion
+    from curation.pdf import conversion, rendering
 
-    _serve(conversion.convert)
+    _serve(conversion.convert, rendering.render)

@@ -1,7 +1,5 @@
 """Reads a picture of a page with the program Tesseract."""
 
-import os
-import subprocess
 from collections import defaultdict
 from statistics import median
 
@@ -9,6 +7,7 @@ import pypdfium2 as pdfium
 
 from curation.pdf.bidi import is_right_to_left
 from curation.pdf.page import Page, Span
+from curation.tesseract import run_tesseract
 
 _LONGEST_SIDE = 3_300
 """In pixels: 300 to the inch on letter paper. The size that a scan states for its pages is often arbitrary."""
@@ -24,10 +23,7 @@ def recognize(page: pdfium.PdfPage, languages: str) -> Page:
     pixels = bytes(bitmap.buffer)
     rows = (pixels[start : start + bitmap.width] for start in range(0, bitmap.height * bitmap.stride, bitmap.stride))
     image = b"P5 %d %d 255\n" % (bitmap.width, bitmap.height) + b"".join(rows)
-    command = ["tesseract", "stdin", "stdout", "-l", languages, "--dpi", "300", "-c", "tessedit_create_tsv=1"]
-    environment = os.environ | {"OMP_THREAD_LIMIT": "1"}
-    table = subprocess.run(command, input=image, capture_output=True, check=True, env=environment).stdout
-    spans = _to_spans(table.decode(errors="replace"), scale)
+    spans = _to_spans(run_tesseract(image, languages, "--dpi", "300"), scale)
     return Page(spans, page.get_height(), is_right_to_left("".join(span.text for span in spans)))
 
 

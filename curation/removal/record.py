@@ -28,6 +28,8 @@ STAGE = "read"
 LISTED, COPY = REASONS = ("removed", "copy_of_removed")
 TRACE = ("id", "source_kind", "dataset", "date", "language", "domain", "topic", "format", "values")
 """The columns that a removed record keeps, besides what was measured on it. None can name a site, page or person."""
+URLS = ("url", "page_url")
+"""The columns that a listed host or URL is looked for in. An image goes with the page that gave its caption."""
 
 _SCHEMA = pa.schema([("request", pa.uint64()), ("kind", pa.string()), ("key", pa.uint64()), ("record", pa.uint64())])
 _NAME = "name"

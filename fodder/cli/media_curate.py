@@ -28,7 +28,7 @@ def curate(
         typer.Argument(metavar="[NAME=]INPUT...", help="Folders, WebDataset tars, Parquet, WARC or PDF files."),
     ],
     output: Output = None,
-    config: Annotated[str, option("llama3 (default), dedup, or a file.", "PRESET|FILE")] = "llama3",
+    config: Annotated[str, option("llama3 (default), or a file.", "PRESET|FILE")] = "llama3",
     overrides: Overrides = None,
     skip: Skip = None,
     benchmarks: Benchmarks = None,

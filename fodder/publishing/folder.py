@@ -28,6 +28,11 @@ def write_data_set(corpus: str, output: str, licence: str | None = None) -> Mani
     """
     corpus, output = resolve_folder(str(corpus).removesuffix(f"/{MANIFEST_NAME}")), resolve_folder(str(output))
     manifest, summary = read_manifest(corpus), read_summary(corpus)
+    if manifest.kind == "media":
+        raise FodderError(
+            f"{storage.redact(corpus)} holds media, and `fodder publish` takes text. Its webdataset/ folder is a data "
+            "set as it stands: upload that with `hf upload`."
+        )
     if f"{output}/".startswith(f"{corpus}/"):
         raise FodderError(f"--output {storage.redact(output)} lies in the curated folder. Name a folder beside it.")
     if not manifest.counts.kept:

@@ -11,7 +11,7 @@ import xxhash
 
 from curation.dedup.urls import normalize_url
 from curation.removal.entries import Entry
-from curation.removal.record import LISTED, Kind, Removals, among, hashes, hosts_of, id_keys, url_forms
+from curation.removal.record import LISTED, URLS, Kind, Removals, among, hashes, hosts_of, id_keys, url_forms
 from fodder.removal.corpus import Corpus, has_id, input_ids, keys_of
 from fodder_core.schema import INPUT_ID
 
@@ -70,12 +70,13 @@ class _Matcher:
 
     def find(self) -> Iterator[np.ndarray]:
         named, has_nameless = np.unique(self._corpus.removals.names[1]), False
-        for table in self._corpus.tables("signals", ["id", "url", "reason"]):
+        for table in self._corpus.tables("signals", ["id", *URLS, "reason"]):
             has_nameless |= not has_id(table.filter(pc.equal(table["reason"], LISTED)), named).all()
             if len(self.ids):
                 self.matched.update(Entry("id", id) for id in table["id"].filter(has_id(table, self.ids)).to_pylist())
-            if (self._hosts or self.urls) and "url" in table.column_names:
-                yield id_keys(row["id"] for row in self._candidates(table) if self._is_listed(row))
+            for name in (name for name in URLS if (self._hosts or self.urls) and name in table.column_names):
+                addressed = pa.table({"id": table["id"], "url": table[name]})
+                yield id_keys(row["id"] for row in self._candidates(addressed) if self._is_listed(row))
         yield from self._find_redacted() if self.urls else ()
         yield from self._find_input_ids() if len(self._input_ids) else ()
         yield from self._find_removed(has_nameless) if len(self._corpus.removals) else ()

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import sys
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,19 @@ import pyarrow.compute as pc
 
 from curation.input_columns.nanoseconds import exact_rows
 from curation.removal.entries import Entry
-from curation.removal.record import COPY, LISTED, REASONS, STAGE, TRACE, Removals, among, hosts_of, id_keys, url_forms
+from curation.removal.record import (
+    COPY,
+    LISTED,
+    REASONS,
+    STAGE,
+    TRACE,
+    URLS,
+    Removals,
+    among,
+    hosts_of,
+    id_keys,
+    url_forms,
+)
 from fodder.removal.corpus import Corpus, has_id, input_ids
 from fodder.removal.search import Found
 from fodder_core import storage
@@ -20,7 +33,8 @@ from fodder_core.manifest import Shard
 from fodder_core.schema import INPUT_ID
 from fodder_core.shard_files import check_shard, describe_shard, open_shard, row_groups
 from pipelines.curate.removals import write_removals
-from pipelines.engine.shards import parquet_writer
+from pipelines.curate.webdataset import WebDatasetWriter
+from pipelines.engine.shards import parquet_writer, shard_stem
 
 Row = dict[str, Any]
 
@@ -58,9 +72,9 @@ class Change:
 
     def names(self) -> Iterator[tuple[Entry, str]]:
         """All that a list or `explain` may call the records by, each with its id."""
-        for row in (row for row in self.rows if row.get("url")):
-            yield from ((Entry("host", host), row["id"]) for host in hosts_of(row["url"]))
-            yield from ((Entry("url", form), row["id"]) for form in url_forms(row["url"], self.corpus.url_settings))
+        for id, url in ((row["id"], row[name]) for row in self.rows for name in URLS if row.get(name)):
+            yield from ((Entry("host", host), id) for host in hosts_of(url))
+            yield from ((Entry("url", form), id) for form in url_forms(url, self.corpus.url_settings))
         for shard in (shard for shard in self._holding if shard.kind in ("corpus", "dropped")):
             for table in row_groups(self.corpus.path(shard), ["id", INPUT_ID]):
                 if (spelled := input_ids(table := table.filter(has_id(table, self.ids)))) is not None:
@@ -74,14 +88,14 @@ class Change:
 
     def check(self) -> None:
         """A shard that is written anew gets a new checksum, which must not vouch for damage."""
-        for shard in self._holding:
+        for shard in self._changing:
             check_shard(self.corpus.path(shard), shard)
 
     def write(self, staged: str, removals: Removals) -> list[Shard]:
         """Write the shards that change into `staged`. Returns all that the folder then has."""
-        old, holding = self.corpus.manifest.shards, {shard.path for shard in self._holding}
+        old, holding = self.corpus.manifest.shards, {shard.path for shard in self._changing}
         shards = [shard for shard in old if shard.path not in holding and shard.kind != "removed"]
-        rewritten = [self._rewrite(shard, staged) for shard in self._holding]
+        rewritten = [new for shard in self._holding for new in self._rewrite_with_media(shard, staged)]
         shards += [shard for shard in rewritten if shard.rows]
         if not any(shard.kind == "corpus" for shard in shards):  # An empty one still tells a reader the columns.
             shards += [shard for shard in rewritten if shard.kind == "corpus"][:1]
@@ -95,6 +109,27 @@ class Change:
         parts = {part for part, rows in self.by_part.items() if rows}
         shards = (each for each in self.corpus.manifest.shards if each.kind in kinds and each.numbers[0] in parts)
         return [shard for shard in shards if self._holds(shard)]
+
+    @property
+    def _changing(self) -> list[Shard]:
+        return [*self._holding, *filter(None, map(self._media_of, self._holding))]
+
+    def _media_of(self, index: Shard) -> Shard | None:
+        """The WebDataset shard that a shard of `corpus/` is the index of."""
+        tars = self.corpus.manifest.shards_of("webdataset") if index.kind == "corpus" else ()
+        return next((tar for tar in tars if (tar.domain, tar.numbers) == (index.domain, index.numbers)), None)
+
+    def _rewrite_with_media(self, shard: Shard, staged: str) -> list[Shard]:
+        if not (tar := self._media_of(shard)):
+            return [self._rewrite(shard, staged)]
+        part, place = map(int, shard.numbers)
+        with (
+            storage.open_read(self.corpus.path(tar)) as file,
+            WebDatasetWriter(staged, shard_stem(part, "corpus", shard.domain), sys.maxsize, tar.domain, place) as new,
+        ):
+            for table in (self._edit(table, shard) for table in row_groups(self.corpus.path(shard))):
+                new.copy(table, file)
+        return new.shards or [self._rewrite(shard, staged)]
 
     def _holds(self, shard: Shard) -> bool:
         if shard.kind != "jsonl":

@@ -21,6 +21,10 @@ _SETTINGS = {
     "code_score": "quality.min_code_score",
     "reasoning_score": "quality.min_reasoning_score",
     "wikipedia": "quality.min_wikipedia_score",
+    "match_score": "quality.min_score",
+    "unsafe_score": "unsafe.max_score",
+    "side": "size.min_side",
+    "aspect_ratio": "size.max_aspect_ratio",
 }
 
 
@@ -115,7 +119,8 @@ class Histogram:
         low, high = min(0, *values), max(values)
         if low == 0 and high > _LONGEST_LINEAR:
             return Axis(self.name, 1, 10 ** math.ceil(math.log10(high) + 0.01), "log")
-        if self.name == "quality_score" or (self.name.endswith("_score") and high <= 1):
+        # A match is a cosine, and stays far below 1.
+        if self.name == "quality_score" or (self.name.endswith("_score") and self.name != "match_score" and high <= 1):
             high = max(high, 5 if self.name == "quality_score" else 1)
         else:
             high = min(1.2 * high, 1) if 0.1 < high <= 1 else max(1.2 * high, 0.12)

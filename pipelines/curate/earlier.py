@@ -13,6 +13,7 @@ from pipelines.engine.workspace import resolve_folder
 
 # Keys made under other values of these settings match nothing.
 KEY_SETTINGS = {"minhash": ("shingle_words", "bands", "band_size"), "url_dedup": ("tracking_parameters",)}
+_MODEL_SETTINGS = {"dedup": ("model",)}
 
 
 def plan_earlier(folders: Sequence[str], output: str, config: Config) -> list[ReadTask]:
@@ -49,9 +50,10 @@ def address_from(output: str, earlier: str) -> str:
 
 def _check_settings(folder: str, manifest: Manifest, config: Config) -> None:
     ours = config.model_dump(mode="json")
-    for section, names in KEY_SETTINGS.items():
-        for name in names if section in ours else ():
-            if (theirs := manifest.config[section][name]) != ours[section][name]:
+    for section, names in (KEY_SETTINGS | _MODEL_SETTINGS).items():
+        for name in (name for name in names if name in ours.get(section, ())):
+            # A manifest has only the last part of a path.
+            if storage.name(str(theirs := manifest.config[section][name])) != storage.name(str(ours[section][name])):
                 raise FodderError(
                     f"{folder} was curated with another {section}.{name}, so its keys can't be compared. "
                     f'Add --set "{section}.{name}={theirs}"'

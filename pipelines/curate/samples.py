@@ -26,6 +26,8 @@ _FIELDS = (
     *("id", "language", "domain", "topic", "format", "quality_score", "junk_score", "words"),
     *("stage", "reason", "duplicate_of"),
 )
+_MEDIA_FIELDS = ("thumbnail", "width", "height", "seconds", "match_score")
+_UNFIT_STAGES = ("safety", "guard", "unsafe", "hash_lists")
 
 
 class Samples:
@@ -55,8 +57,7 @@ class Samples:
         }
 
     def _draw_kept(self, documents: list[Document]) -> list[list[Any]]:
-        """Ids break ties in dedup and in `select`, so among the kept only a new hash of them is a fair lot."""
-        kept = {xxhash.xxh3_128_hexdigest(each.id.encode()): each for each in documents if not each.drop}
+        kept = {_random_rank(each): each for each in documents if not each.drop}
         ranks = [rank for rank in sorted(kept) if self._may_win(("random",), rank, RANKING_LENGTH)]
         return [[rank, self._sample(kept[rank], with_removed_lines=False)] for rank in ranks]
 
@@ -85,7 +86,7 @@ class Samples:
 
     def _sample(self, document: Document, with_removed_lines: bool = True) -> dict[str, Any]:
         is_code = document.source_kind == "code"
-        _, known, shown = redact_lines(document.uncut_text, self.pii, is_code)
+        _, known, shown = redact_lines(document.whole_text(), self.pii, is_code)
         if is_unfit(document):
             shown = ""
         reasons = {removed["line"]: removed["reason"] for removed in document.removed_lines}
@@ -94,17 +95,34 @@ class Samples:
             # What stays is shown as the corpus has it, as cleaning and redaction may have changed it further.
             staying = filter(str.strip, privacy.scrub(document.text, self.pii, known, is_code=is_code).split("\n"))
             lines = [(text if reason else next(staying, ""), reason) for text, reason in lines]
-        return {name: getattr(document, name) for name in _FIELDS} | {
-            "url": document.url and _cut(privacy.scrub_url(document.url, self.pii, known)),
-            "detail": document.detail and _cut(privacy.scrub(document.detail, self.pii)),
-            "lines": _excerpt([line for line in lines if line[0] and (with_removed_lines or not line[1])]),
-        }
+        extras = {name: value for name in _MEDIA_FIELDS if (value := getattr(document, name, None)) is not None}
+        return (
+            {name: getattr(document, name) for name in _FIELDS}
+            | extras
+            | {
+                "url": document.url and _cut(privacy.scrub_url(document.url, self.pii, known)),
+                "detail": document.detail and _cut(privacy.scrub(document.detail, self.pii)),
+                "lines": _excerpt([line for line in lines if line[0] and (with_removed_lines or not line[1])]),
+            }
+        )
 
 
 def is_unfit(document: Document) -> bool:
     """Whether its text is unfit to pass around. An adult page may fall to another rule before `safety` judges it."""
     is_adult = bool(document.drop) and (document.adult_score or 0) >= _LIKELY_ADULT
-    return is_adult or document.stage in ("safety", "guard") or document.reason in ("dense_site", "missed_refusal")
+    return is_adult or document.stage in _UNFIT_STAGES or document.reason in ("dense_site", "missed_refusal")
+
+
+def lots_of(document: Document) -> Iterator[tuple[tuple[str, ...], str, int]]:
+    """The rankings of samples that it takes part in, each with its rank and the number of places."""
+    yield from ((group, document.id, SAMPLES) for group in _sample_groups(document))
+    if not document.drop:
+        yield ("random",), _random_rank(document), RANKING_LENGTH
+
+
+def _random_rank(document: Document) -> str:
+    """Ids break ties in dedup and in `select`, so among the kept only a new hash of them is a fair lot."""
+    return xxhash.xxh3_128_hexdigest(document.id.encode())
 
 
 def _sample_groups(document: Document) -> Iterator[tuple[str, str]]:

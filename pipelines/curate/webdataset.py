@@ -3,8 +3,9 @@
 import io
 import json
 import tarfile
+from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 
@@ -41,10 +42,21 @@ class WebDatasetWriter:
             self._close()
 
     def write(self, table: pa.Table) -> None:
-        index, contents = table.remove_column(table.num_columns - 1), table.columns[-1]
+        self._add(table.remove_column(table.num_columns - 1), (cell.as_py() for cell in table.columns[-1]))
+
+    def copy(self, index: pa.Table, shard: BinaryIO) -> None:
+        """Rows of a published index, with the shard that it points into."""
+
+        def read(offset: int, length: int) -> bytes:
+            shard.seek(offset)
+            return shard.read(length)
+
+        self._add(index, map(read, index["offset"].to_pylist(), index["length"].to_pylist()))
+
+    def _add(self, index: pa.Table, contents: Iterator[bytes]) -> None:
         start = 0
         for at, row in enumerate(index.select(["text", *_TEXTS, *_NUMBERS[self._domain]]).to_pylist()):
-            members = self._members(row, contents[at].as_py())
+            members = self._members(row, next(contents))
             size = sum(tarfile.BLOCKSIZE + _padded(len(content)) for content in members.values())
             if self._places and self._tar.offset + size + 2 * tarfile.RECORDSIZE > self._limit:
                 self._index.append(index[start:at])

@@ -73,6 +73,11 @@ def _open(address: str) -> Folder:
     if not storage.exists(address):
         raise FodderError(f"The input {storage.redact(address)} does not exist. Check the path.")
     manifest = read_manifest(address)
+    if manifest.kind == "media":
+        raise FodderError(
+            f"{storage.redact(address)} holds media, and `fodder select` takes text. Curate again with a higher "
+            "quality.min_score, which reuses the scores, or query the index in corpus/."
+        )
     config = stored_config(manifest, address)
     for kind in ("signals", "keys", "superseded"):
         stored_shards(address, manifest, kind)

@@ -4,14 +4,18 @@ from pipelines.engine import RowStage
 
 
 class ImageEncoding(RowStage):
-    """Writes each image anew from its pixels, so that no EXIF, location or hidden file is left."""
+    """Blurs and covers what was found. It writes every image anew, so that no EXIF, location or hidden file is left."""
 
     skips = all_but(IMAGE)
     can_skip = can_drop = False
-    reads = writes = ("data",)
+    reads = ("face_boxes", "text_boxes")
+    writes = ("data",)
 
     def apply(self, row: MediaRow) -> None:
-        row.data = pictures.encode(pictures.decode(row.data), row.data)
+        image = pictures.decode(original := row.data or b"")
+        pictures.blur(image, row.face_boxes or ())
+        pictures.cover(image, row.text_boxes or ())
+        row.data = pictures.encode(image, original)
 
     def describe(self, row: MediaRow) -> None:
         return None

@@ -12,7 +12,7 @@ class KeepOne(CorpusStage):
     """Of the documents that share a key, keeps one."""
 
     reason: str
-    reads = ("keys", "values")
+    reads: tuple[str, ...] = ("keys", "values")
     writes = ("values",)
     sees_earlier = True
     key_type, answer_type = survivors.CANDIDATE, survivors.DECISION

@@ -8,6 +8,7 @@ class MediaDedup(ExactDedup):
 
     name, part_of = "dedup", ""
     settings: CopySettings
+    ignores = tuple(CopySettings.model_fields)
 
     def describe(self, document: Document) -> str:
         return f"it stands for {copies:,.0f} copies" if (copies := document.values.get("copies", 1)) > 1 else ""

@@ -33,6 +33,8 @@ class ReadMedia(Read):
         {field.name: field.type for field in (*media.CORPUS, *Read.stored) if field.name != "id"}
         | {name: pa.float64() for name in media.CORPUS.names if name.endswith("_score")}
         | {"data": pa.large_binary(), "copy_vector": pa.binary(), "is_page": pa.bool_()}
+        | dict.fromkeys(("ocr_words", "ocr_text"), pa.string())
+        | dict.fromkeys(("face_boxes", "text_boxes"), pa.list_(pa.list_(pa.int32())))
     )
     _cutters: Sequence[Cutting] = ()
 
@@ -54,7 +56,8 @@ class ReadMedia(Read):
             row = cast(MediaRow, to_document(item, split, MediaRow))
             row.source_kind = row.domain = item.modality if isinstance(item, MediaRecord) else None  # type: ignore[assignment]
             if isinstance(item, MediaRecord):
-                row.page_url, row.meta, row.is_page = item.page_url, item.meta, item.is_page
+                row.page_url, row.meta = item.page_url, item.meta
+                row.is_page, row.ocr_words = item.page_words is not None, item.page_words
                 if not row.drop and row.source_kind not in self.settings.modalities:
                     row.drop = Drop("other_modality", row.source_kind)
             yield from [row] if row.drop else self._with_bytes(row, cast(MediaRecord, item))

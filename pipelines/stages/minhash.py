@@ -20,8 +20,12 @@ class MinHash(KeepOne):
     settings: MinHashSettings
     reason, title = "near_duplicate", "Join clusters"
 
-    def exchange(self, flow: "Flow") -> None:
+    def link(self, flow: "Flow") -> None:
+        """Leave each block its share of the graph, as `graph-0`."""
         flow.shuffle(_ask_bands, clusters.link_bands, _start_graph, BAND, LINK, flow.rows * self.settings.bands)
+
+    def exchange(self, flow: "Flow") -> None:
+        self.link(flow)
         merge = functools.partial(
             flow.shuffle, decide=clusters.choose_merges, key_type=PROPOSAL, answer_type=LINK, count=2 * flow.rows
         )

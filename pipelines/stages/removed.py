@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from curation.dedup import UrlDedupSettings
 from curation.document import Drop
-from curation.removal.record import COPY, LISTED, STAGE, TRACE, Removals, id_keys
+from curation.removal.record import COPY, LISTED, STAGE, TRACE, URLS, Removals, id_keys
 from pipelines.engine import Asset, RowStage, Stage
 from pipelines.engine.source import Source
 
@@ -45,7 +45,7 @@ class Removed(RowStage):
         self._blanks |= dict.fromkeys(source.unstored)
 
     def _find(self, row: Any, removals: Removals) -> str | None:
-        key, url = id_keys([row.id]), getattr(row, "url", None)
-        if removals.has("id", key)[0] or (url and removals.lists(url, self._urls)):
+        key, urls = id_keys([row.id]), filter(None, (getattr(row, name, None) for name in URLS))
+        if removals.has("id", key)[0] or any(removals.lists(url, self._urls) for url in urls):
             return LISTED
         return COPY if removals.has("copy", key)[0] else None

@@ -1,13 +1,16 @@
 """Reading one split of media."""
 
 import json
+from collections.abc import Callable
 from functools import partial
 from typing import BinaryIO
 
 from curation.document import Record
 from curation.media.reading.archives import read_archive
+from curation.media.reading.crawls import read_crawl
 from curation.media.reading.modalities import modality_by_name
 from curation.media.reading.pairing import MAX_SIDECAR_BYTES, Beside, records_of
+from curation.media.reading.pdf_pages import read_pages
 from curation.media.reading.records import MediaReaders, MediaRecord, own_id_of
 from curation.media.row import SPEECH, VIDEO
 from curation.reading import Split
@@ -21,8 +24,7 @@ LOOSE, CRAWL = "loose", "crawl"
 
 
 def read_media(file: BinaryIO, split: Split, settings: MediaReaders) -> Items:
-    readers = {"parquet": read_parquet, **dict.fromkeys(BUNDLES, read_archive)}
-    for item, start, end in readers.get(split.format, _read_loose)(file, split, settings):
+    for item, start, end in _READERS[split.format](file, split, settings):
         if isinstance(item, MediaRecord):
             item.modality = modality_in(split.domain, item.modality)
         if isinstance(item, Record) and split.is_curated:
@@ -53,3 +55,12 @@ def _restore(record: Record) -> None:
         record.id, record.source, record.dataset = fields["id"], fields["source"], fields["dataset"] or None
         own = json.loads(fields["metadata"] or "{}")
         record.metadata, record.own_id = fields["metadata"] or None, own_id_of(own)
+
+
+_READERS: dict[str, Callable[..., Items]] = {
+    LOOSE: _read_loose,
+    CRAWL: read_crawl,
+    "parquet": read_parquet,
+    "pdf": read_pages,
+    **dict.fromkeys(BUNDLES, read_archive),
+}

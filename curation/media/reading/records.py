@@ -39,7 +39,8 @@ class MediaRecord(Record):
     page_url: str | None = None
     meta: dict[str, str] | None = None
     """The robots-like meta tags of its page."""
-    is_page: bool = False
+    page_words: str | None = None
+    """For a page of a PDF: the words of its text layer, as `ocr_words` has them."""
 
 
 class MediaReaders(InputSettings):

@@ -1,0 +1,17 @@
+from curation.document import Drop
+from curation.media.captions import check_caption
+from curation.media.row import IMAGE, MediaRow, all_but
+from curation.media.settings import CaptionSettings
+from pipelines.engine import RowStage
+
+
+class ImageCaption(RowStage):
+    """Drops images whose caption is missing, or is a file's name, an address or a placeholder."""
+
+    name = "caption"
+    settings: CaptionSettings
+    skips = all_but(IMAGE)
+    reads = ("text", "is_page")
+
+    def apply(self, row: MediaRow) -> Drop | None:
+        return None if row.is_page and row.text else check_caption(row.text, self.settings)
