@@ -25,14 +25,17 @@ from training.objectives.tuning.rows import hash_prompt
 from training.outputs.records import read_summary
 
 DIALOGUES = [DATA / "posttraining/chat/alpaca_en.json"]
-PREFERENCES = [DATA / "posttraining/preferences/pandalm.parquet"]
+PREFERENCES = [
+    DATA / "posttraining" / name
+    for name in ("preferences/pandalm.parquet", "chat/oasst_messages.jsonl.gz", "chat/oasst_trees.jsonl.gz")
+]
 HELD_OUT = 0.2
 SETTINGS = {
     "data": {"epochs": 1, "held_out": HELD_OUT, "max_length": 384},
     "batch": {"tokens": 1536},
     "hardware": {"precision": "bf16"},
 }
-ON_PREFERENCES = (PREFERENCES, ["lora.rank=16", "data.held_out=0.3"])
+ON_PREFERENCES = (PREFERENCES, ["lora.rank=16", "data.held_out=0.3", "data.max_length=512"])
 STAGES = {"sft": (DIALOGUES, []), "reward": ON_PREFERENCES, "dpo": ON_PREFERENCES}
 PROMPTS, MAX_TOKENS, COMPARED = 64, 512, 8
 
