@@ -1,14 +1,12 @@
 """Weights to and from Hugging Face's Llama format, one tensor at a time, however the model is split."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain
 from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
-from torch.distributed.tensor import DTensor
 
 from fodder_core.errors import FodderError
 from mixes.recipe import TokenizerInfo
@@ -34,17 +32,18 @@ def export_model(
 
     Adapters must have been merged. `amend` may change the folder before it appears.
     """
-    files = _group_into_files(model, file_bytes)
+    shapes = model.weight_shapes()
+    sizes = {name: shape.numel() * model.dtype.itemsize for name, shape in shapes.items() if ADAPTER not in name}
+    files = _group_into_files(sizes, file_bytes)
     staging = folders.partial(folder)
     if writes:
         staging.mkdir(parents=True)
     for file_name, names in files.items():
         tensors = {}
         for name in names:
-            weight = model.get_parameter(name).detach().to(model.dtype)
-            weight = weight.full_tensor() if isinstance(weight, DTensor) else weight
+            weight = model.gather_weight(name)
             if writes:
-                tensors[_their_name(name)] = weight.cpu().contiguous()
+                tensors[_their_name(name)] = weight.cpu()
         if writes:
             try:
                 save_file(tensors, staging / file_name, metadata={"format": "pt"})
@@ -56,8 +55,7 @@ def export_model(
         return
     if len(files) > 1:
         places = {_their_name(name): file_name for file_name, names in files.items() for name in names}
-        size = model.dtype.itemsize * sum(model.get_parameter(name).numel() for name in chain(*files.values()))
-        write_json(staging / _INDEX_NAME, {"metadata": {"total_size": size}, "weight_map": places})
+        write_json(staging / _INDEX_NAME, {"metadata": {"total_size": sum(sizes.values())}, "weight_map": places})
     dtype = str(model.dtype).removeprefix("torch.")
     write_json(staging / "config.json", build_config(model.architecture, tokenizer.eos_id, dtype, begin_id))
     export_tokenizer(tokenizer, begin_id, staging)
@@ -88,13 +86,10 @@ def _their_name(name: str) -> str:
     return name if name.startswith(("lm_head", "score")) else f"model.{name}"
 
 
-def _group_into_files(model: Llama, file_bytes: int) -> dict[str, list[str]]:
+def _group_into_files(sizes: dict[str, int], file_bytes: int) -> dict[str, list[str]]:
     groups: list[list[str]] = []
     room = 0
-    for name, weight in model.named_parameters():
-        if ADAPTER in name:
-            continue
-        size = weight.numel() * model.dtype.itemsize
+    for name, size in sizes.items():
         if size > room:
             groups.append([])
             room = file_bytes

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 import torch
@@ -16,7 +16,9 @@ from training.model.shapes import Architecture
 from training.objectives.objective import LOSS, Objective, Work
 from training.parallelism.cluster import Cluster, choose_dtype
 from training.parallelism.hardware import Device
+from training.parallelism.layout import stage_layers
 from training.parallelism.model_split import split_model
+from training.parallelism.pipeline import Pipeline, Readout
 from training.settings import HardwareSettings, OptimizerSettings
 
 B = TypeVar("B", bound=Batch)
@@ -35,7 +37,7 @@ def lay_out_model(
 ) -> Llama:
     """A model that is split and compiled, and still without weights."""
     model = objective.build_model(architecture, choose_dtype(hardware.precision, cluster.device))
-    split_model(model, cluster, bool(hardware.compile))
+    split_model(model, cluster, stage_layers(hardware, architecture.layers), bool(hardware.compile))
     if hardware.compile:
         objective.compile_kernels()
     elif hardware.cpu_kernels and cluster.device.type == "cpu" and cluster.mesh is None:
@@ -58,6 +60,8 @@ class Learner:
         self.cluster = cluster
         self.optimizer = AdamW(model, settings)
         self.average = Average(model)
+        self._pipeline = Pipeline(model, cluster) if len(model.stages) > 1 else None
+        self._copies = {name for name, home in model.homes.items() if home.rank != cluster.index("pipeline")}
 
     def state(self) -> dict[str, Tensor]:
         """Everything that a checkpoint holds. The tensors share their memory with the live ones."""
@@ -74,42 +78,58 @@ class Learner:
     def start_step(self, work: Work) -> StartedStep:
         """Queue the forward and backward passes of a step."""
         totals: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=self.cluster.device))
-        for at, batch in enumerate(work.batches, 1):
-            if isinstance(self.model, FSDPModule):
-                self.model.set_requires_all_reduce(at == len(work.batches))
-            sums = self.model(batch, self.objective.loss)
-            # FSDP takes the mean of the ranks' gradients, where their sum is wanted.
-            (sums[LOSS] * (self.cluster.data_ranks / work.divisor)).backward()
+        # FSDP takes the mean of the ranks' gradients, where their sum is wanted.
+        scale = self.cluster.data_ranks * self.cluster.degree("context") / work.divisor
+
+        def loss(model: Llama, hidden: Tensor, batch: Batch) -> Tensor:
+            sums = self.objective.loss(model, hidden, batch)
             for name, value in sums.items():
                 totals[name] += value.detach().float()
-        return StartedStep(list(totals), torch.stack([*totals.values(), self.optimizer.squared_gradient_norm()]))
+            return sums[LOSS] * scale
+
+        (self._pipeline.train if self._pipeline else self._train)(work.batches, loss)
+        squared_norm = self.optimizer.squared_gradient_norm(self._copies)
+        return StartedStep(list(totals), torch.stack([*totals.values(), squared_norm]))
 
     def measure_step(self, work: Work, started: StartedStep) -> tuple[dict[str, float], float]:
         """Wait for the passes. Return the objective's means and the gradient's norm, over all ranks."""
-        terms, *sums, squared_norm = self.cluster.add_up(work.terms, *started.values.tolist())
-        return self._means(started.names, sums, terms), math.sqrt(squared_norm / self.cluster.degree("replicate"))
+        *sums, own_part = started.values.tolist()
+        means, (squared_norm,) = self._add_up(work, dict(zip(started.names, sums, strict=True)), own_part)
+        return means, math.sqrt(squared_norm / self.cluster.degree("replicate"))
 
     @torch.no_grad()
-    def read(self, batches: Iterable[B], readout: Callable[[Llama, Tensor, Batch], T]) -> Iterator[tuple[B, T]]:
-        """Each batch, with what `readout` makes of it on this rank. There is no gradient."""
-        for batch in batches:
-            yield batch, self.model(batch, readout)
-        if isinstance(self.model, FSDPModule):
-            # FSDP keeps the outermost weights gathered for a backward pass that will not come.
-            self.model.reshard()
+    def read(self, batches: Iterable[B], readout: Readout[T]) -> Iterator[tuple[B, T]]:
+        """Each batch, with what `readout` makes of it on this rank. There is no gradient.
 
-    def measure(
-        self, work: Work, loss: Callable[[Llama, Tensor, Batch], dict[str, Tensor]] | None = None
-    ) -> dict[str, float]:
-        """The objective's means over all ranks, with no gradient."""
+        All ranks must take this to its end. In a pipeline, only the last gets anything.
+        """
+        if self._pipeline:
+            yield from self._pipeline.read(batches, readout)
+        else:
+            yield from ((batch, self.model(batch, readout)) for batch in batches)
+        # FSDP keeps weights gathered for a backward pass that will not come.
+        for module in self.model.modules():
+            if isinstance(module, FSDPModule):
+                module.reshard()
+
+    def measure(self, work: Work, loss: Readout[dict[str, Tensor]] | None = None) -> dict[str, float]:
+        """The means of the objective's loss, or of another, over all ranks. There is no gradient."""
         totals: dict[str, float] = defaultdict(float)
         for _, sums_of_batch in self.read(work.batches, loss or self.objective.loss):
             for name, value in sums_of_batch.items():
                 totals[name] += value.item()
-        terms, *sums = self.cluster.add_up(work.terms, *totals.values())
-        return self._means(list(totals), sums, terms)
+        return self._add_up(work, totals)[0]
 
-    def _means(self, names: list[str], sums: list[float], terms: float) -> dict[str, float]:
-        """Ranks that share their batches have each counted all of their terms."""
+    def _train(self, batches: Sequence[Batch], loss: Readout[Tensor]) -> None:
+        for at, batch in enumerate(batches, 1):
+            if isinstance(self.model, FSDPModule):
+                self.model.set_requires_all_reduce(at == len(batches))
+            self.model(batch, loss).backward()
+
+    def _add_up(self, work: Work, sums: dict[str, float], *others: float) -> tuple[dict[str, float], list[float]]:
+        """Over all ranks: the means of the `sums`, and the totals of the `others`."""
+        names = self.cluster.from_last_stage(list(sums))
+        terms, *totals = self.cluster.add_up(work.terms, *(sums.get(name, 0.0) for name in names), *others)
+        # Ranks that share their batches have each counted all of their terms.
         count = max(1, terms / self.cluster.ranks_per_batch)
-        return {name: value / count for name, value in zip(names, sums, strict=True)}
+        return {name: total / count for name, total in zip(names, totals, strict=False)}, totals[len(names) :]

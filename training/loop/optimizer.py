@@ -1,6 +1,6 @@
 """Fused AdamW and Polyak averaging, on this rank's shards of the weights."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import torch
 from torch import Tensor, nn
@@ -15,17 +15,18 @@ class AdamW:
 
     def __init__(self, model: nn.Module, settings: OptimizerSettings) -> None:
         self.settings = settings
+        self.device = next(model.parameters()).device
         self.weights = _trained(model)
         self.first_moments = {name: torch.zeros_like(weight) for name, weight in self.weights.items()}
         self.second_moments = {name: torch.zeros_like(weight) for name, weight in self.weights.items()}
 
-    def squared_gradient_norm(self) -> Tensor:
-        """This rank's part of it."""
-        return torch.nn.utils.get_total_norm(_local(weight.grad for weight in self.weights.values())).square()
+    def squared_gradient_norm(self, copies: Container[str] = ()) -> Tensor:
+        """This rank's part of it, without the weights that are `copies` of another rank's."""
+        gradients = _local(weight.grad for name, weight in self.weights.items() if name not in copies)
+        return torch.nn.utils.get_total_norm(gradients).square().to(self.device)
 
     @torch.no_grad()
     def update(self, rate: float, gradient_norm: float, earlier_updates: int) -> None:
-        device = next(iter(self.weights.values())).device
         excess = gradient_norm / self.settings.clip_norm
         for decayed in (True, False):
             # A weight that the objective doesn't use, such as the output layer beside another head, has no gradient.
@@ -37,10 +38,10 @@ class AdamW:
                 _local(self.first_moments[name] for name in names),
                 _local(self.second_moments[name] for name in names),
                 max_exp_avg_sqs=[],
-                state_steps=list(torch.full([len(names)], float(earlier_updates), device=device)),
+                state_steps=list(torch.full([len(names)], float(earlier_updates), device=self.device)),
                 fused=True,
                 # The kernel divides the gradients by this, which clips them without another pass over memory.
-                grad_scale=torch.full((), excess, device=device) if excess > 1 else None,
+                grad_scale=torch.full((), excess, device=self.device) if excess > 1 else None,
                 amsgrad=False,
                 beta1=self.settings.betas[0],
                 beta2=self.settings.betas[1],

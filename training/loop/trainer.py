@@ -189,7 +189,7 @@ class _Run:
         """How sequences of this length are dealt out, and whether blocks are recomputed."""
         cluster = self.cluster
         footprint = self.plan.footprint(self.device, cluster.ranks, length)
-        split = Split(cluster.data_rank, cluster.data_ranks, footprint.micro_batch_tokens, cluster.degree("tensor"))
+        split = Split(cluster.data_rank, cluster.data_ranks, footprint.micro_batch_tokens, cluster.token_multiple)
         return split, footprint.recompute
 
     def _load(self, number: int) -> Work | None:

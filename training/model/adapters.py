@@ -56,8 +56,7 @@ class AdaptedLlama(Llama):
     @torch.no_grad()
     def merge(self) -> None:
         """Add the adapters to the weights, and empty them. The model computes what it did."""
-        generator = torch.Generator(self.device).manual_seed(0)
-        for module in self.modules():
+        for name, module in self.named_modules():
             if isinstance(module, AdaptedProjection):
                 merged = _full(module.weight) + module.scale * _full(module.lora_up) @ _full(module.lora_down)
                 module.lora_up.zero_()
@@ -66,6 +65,8 @@ class AdaptedLlama(Llama):
                 rows.zero_()
             else:
                 continue
+            # A seed for each weight, so that the result doesn't depend on which rank holds it.
+            generator = torch.Generator(self.device).manual_seed(zlib.crc32(name.encode()))
             assign(module.weight, _round_at_random(merged, generator) if self.dtype == torch.bfloat16 else merged)
 
     def _with_new_rows(self, table: Projection) -> Tensor:

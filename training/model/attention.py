@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.distributed.device_mesh import DeviceMesh
+from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
+from torch.nn.attention.bias import causal_lower_right
 from torch.nn.attention.varlen import varlen_attn
 
 from training.model.shapes import Architecture
@@ -23,6 +26,9 @@ class Layout(NamedTuple):
     max_length: int
     cos: Tensor
     sin: Tensor
+    key_boundaries: Tensor | None = None
+    keys: Tensor | None = None
+    """With these two, the queries are one context-parallel rank's, and the fields are those of its `Runs`."""
 
 
 def rotary_frequencies(architecture: Architecture) -> Tensor:
@@ -42,28 +48,47 @@ def rotate(heads: Tensor, layout: Layout) -> Tensor:
     return torch.cat([half.to(heads.dtype) for half in rotated], dim=-1)
 
 
+def gather_context(keys: Tensor, values: Tensor, layout: Layout, mesh: DeviceMesh) -> tuple[Tensor, ...]:
+    """From each rank's own keys and values, those that this rank's queries need. Their gradients add up in fp32."""
+    own = DTensor.from_local(torch.stack([keys, values], dim=1), mesh, [Shard(0)])
+    gathered = own.redistribute(placements=[Replicate()], backward_dtype=torch.float32)
+    return tuple(heads[layout.keys] for heads in gathered.to_local(grad_placements=[Partial()]).unbind(1))
+
+
 def attend(queries: Tensor, keys: Tensor, values: Tensor, layout: Layout) -> Tensor:
-    """Each tensor is (tokens, heads, head width). No mask is ever built, so memory is linear in the tokens."""
+    """Each tensor is (tokens, heads, head width). Where a document has fewer queries than keys, they are its last."""
+    bounds, length = layout.boundaries, layout.max_length
+    # Given one tensor twice, torch may take cuDNN's kernel. Given two it takes Flash's, which aligns their ends.
+    key_bounds = bounds if layout.key_boundaries is None else layout.key_boundaries
     if queries.is_cuda and queries.dtype == torch.bfloat16 and queries.shape[-1] % 8 == 0:
-        bounds, length = layout.boundaries, layout.max_length
         output: Any = varlen_attn(
-            queries, keys, values, bounds, bounds, length, length, window_size=(-1, 0), **_GROUPED
+            queries,
+            keys,
+            values,
+            bounds,
+            key_bounds,
+            min(length, len(queries)),
+            length,
+            window_size=(-1, 0),
+            **_GROUPED,
         )
         return output
-    return _attend_to_each_document(queries, keys, values, layout.boundaries)
+    return _attend_to_each_document(queries, keys, values, bounds, key_bounds)
 
 
 @torch.compiler.disable
-def _attend_to_each_document(queries: Tensor, keys: Tensor, values: Tensor, boundaries: Tensor) -> Tensor:
-    lengths = boundaries.diff().tolist()
+def _attend_to_each_document(
+    queries: Tensor, keys: Tensor, values: Tensor, bounds: Tensor, key_bounds: Tensor
+) -> Tensor:
+    lengths, key_lengths = bounds.diff().tolist(), key_bounds.diff().tolist()
     if queries.is_cuda:
         # CUDA's fp32 kernel knows no groups, and torch would fall back to one that holds every score.
         keys, values = (heads.repeat_interleave(queries.shape[1] // heads.shape[1], dim=1) for heads in (keys, values))
-    documents = zip(*(heads[None].split(lengths, dim=1) for heads in (queries, keys, values)), strict=True)
-    outputs = [
-        F.scaled_dot_product_attention(
-            query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2), is_causal=True, enable_gqa=True
-        ).transpose(1, 2)
-        for query, key, value in documents
-    ]
+    outputs = []
+    for document in zip(queries.split(lengths), keys.split(key_lengths), values.split(key_lengths), strict=True):
+        query, key, value = (heads[None].transpose(1, 2) for heads in document)
+        # Only a CPU builds this mask.
+        mask = causal_lower_right(query.shape[2], key.shape[2]) if query.shape[2] < key.shape[2] else None
+        output = F.scaled_dot_product_attention(query, key, value, mask, is_causal=mask is None, enable_gqa=True)
+        outputs.append(output.transpose(1, 2))
     return torch.cat(outputs, dim=1).squeeze(0)

@@ -7,23 +7,31 @@ arrive already cast.
 import math
 import zlib
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import torch.distributed as dist
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Partial, distribute_tensor
 from torch.utils.checkpoint import checkpoint
 
 from training.batches import Batch
-from training.model.attention import Layout, attend, rotary_frequencies, rotate
+from training.model.attention import Layout, attend, gather_context, rotary_frequencies, rotate
 from training.model.shapes import Architecture
+from training.parallelism.context_split import deal_chunks, find_runs
 
-T = TypeVar("T")
 Copies = tuple[Tensor, Tensor] | None
 """A batch's `Sharing`, on the device."""
+
+
+class Home(NamedTuple):
+    """A weight of the whole model, and the pipeline rank that holds it."""
+
+    shape: torch.Size
+    rank: int
 
 
 class Projection(nn.Linear):
@@ -53,12 +61,15 @@ class Attention(nn.Module):
         self.k_proj = Projection(width, kv_width)
         self.v_proj = Projection(width, kv_width)
         self.o_proj = Projection(width, width)
+        self.context: DeviceMesh | None = None
 
     def forward(self, hidden: Tensor, *, layout: Layout, copies: Copies = None) -> Tensor:
         queries = self.q_proj(hidden).unflatten(1, (-1, self.head_width))
         keys = self.k_proj(hidden).unflatten(1, (-1, self.head_width))
         values = self.v_proj(hidden).unflatten(1, (-1, self.head_width))
         queries, keys = rotate(queries, layout), rotate(keys, layout)
+        if self.context is not None:
+            keys, values = gather_context(keys, values, layout, self.context)
         if copies is None:
             return self.o_proj(attend(queries, keys, values, layout).flatten(1))
         tokens, places = copies
@@ -103,27 +114,34 @@ class Llama(nn.Module):
         self.lm_head = None if architecture.tied_embeddings else Projection(architecture.width, architecture.vocab_size)
         self.frequencies = rotary_frequencies(architecture)
         self.recompute = False
-        # Under tensor parallelism, each rank holds its own slice of the tokens between blocks.
+        # A batch's tokens are dealt to the context ranks. Between blocks, each tensor rank holds a slice of those.
+        self.context_rank, self.context_ranks = 0, 1
         self.token_slice, self.token_slices = 0, 1
-        self.slice_group: dist.ProcessGroup | None = None
+        self.slice_groups: list[dist.ProcessGroup] = []
+        # In a pipeline, a rank holds only the modules of its own stages.
+        self.stages = [range(architecture.layers)]
+        self.stage_group: dist.ProcessGroup | None = None
+        self.homes: dict[str, Home] = {}
 
     @property
     def device(self) -> torch.device:
-        return self.norm.weight.device
+        return next(self.parameters()).device
 
-    def forward(self, batch: Batch, readout: Callable[["Llama", Tensor, Batch], T]) -> T:
-        """Apply `readout` to the last hidden states. It runs in here, as FSDP gathers weights for this call alone."""
-        return readout(self, self.encode(batch), batch)
+    def forward(
+        self, batch: Batch, readout: Callable[["Llama", Tensor, Batch], Any], stage: int = 0, hidden: Any = None
+    ) -> Any:
+        """Apply `readout` to the last hidden states. It runs in here, as FSDP gathers weights for this call alone.
+
+        A stage of a pipeline takes the `hidden` states of the one before. All but the last return their own.
+        """
+        hidden = self._apply_layers(self.stages[stage], batch, hidden)
+        if stage < len(self.stages) - 1:
+            # FSDP ends a step in a backward pass, so even a stage that is all frozen must have one.
+            return hidden.requires_grad_(torch.is_grad_enabled())
+        return readout(self, self.norm(hidden), batch)
 
     def encode(self, batch: Batch) -> Tensor:
-        layout, copies = self._layout(batch), self._copies(batch)
-        hidden = F.embedding(self.own_slice(batch.inputs), self.embeddings()).to(self.dtype)
-        for block in self.layers:
-            if self.recompute and torch.is_grad_enabled():
-                hidden = checkpoint(block, hidden, layout, copies, use_reentrant=False, preserve_rng_state=False)
-            else:
-                hidden = block(hidden, layout, copies)
-        return self.norm(hidden)
+        return self.norm(self._apply_layers(range(len(self.layers)), batch))
 
     def embeddings(self) -> Tensor:
         return whole(self.embed_tokens.weight)
@@ -133,18 +151,34 @@ class Llama(nn.Module):
 
     def own_slice(self, tokens: np.ndarray) -> Tensor:
         """Of an array with an entry for each token of a batch, the part that matches this rank's hidden states."""
-        return self._on_device(tokens.reshape(self.token_slices, -1)[self.token_slice])
+        return self._on_device(deal_chunks(tokens, self.context_ranks).reshape(self.token_slices, -1)[self.token_slice])
 
     def add_up_slices(self, sums: Tensor) -> Tensor:
         """From sums over this rank's tokens, those over the whole batch.
 
         Each slice then computes the same loss from them, and must divide it by `token_slices`.
         """
-        if self.slice_group is None:
+        if not self.slice_groups:
             return sums
         totals = sums.detach().clone()
-        dist.all_reduce(totals, group=self.slice_group)
+        for group in self.slice_groups:
+            dist.all_reduce(totals, group=group)
         return totals + (sums - sums.detach()) * self.token_slices
+
+    def weight_shapes(self) -> dict[str, torch.Size]:
+        """Those of the whole model, however it is split."""
+        return {name: weight.shape for name, weight in (self.homes or dict(self.named_parameters())).items()}
+
+    def gather_weight(self, name: str) -> Tensor:
+        """A whole weight, in the precision of the activations. All ranks call this together."""
+        home = self.homes.get(name)
+        if home and home.rank != dist.get_rank(self.stage_group):
+            weight = torch.empty(home.shape, dtype=self.dtype, device=self.device)
+        else:
+            weight = whole(self.get_parameter(name).detach().to(self.dtype)).contiguous()
+        if home:
+            dist.broadcast(weight, group=self.stage_group, group_src=home.rank)
+        return weight
 
     def compile_kernels(self) -> None:
         """Compile block by block: all share one graph, and FSDP's hooks stay outside it."""
@@ -177,15 +211,30 @@ class Llama(nn.Module):
 
         self.fill(device, draw)
 
+    def _apply_layers(self, layers: range, batch: Batch, hidden: Tensor | None = None) -> Tensor:
+        layout, copies = self._layout(batch), self._copies(batch)
+        if hidden is None:
+            hidden = F.embedding(self.own_slice(batch.inputs), self.embeddings()).to(self.dtype)
+        for block in (self.layers[layer] for layer in layers):
+            if self.recompute and torch.is_grad_enabled():
+                hidden = checkpoint(block, hidden, layout, copies, use_reentrant=False, preserve_rng_state=False)
+            else:
+                hidden = block(hidden, layout, copies)
+        return hidden
+
     def _layout(self, batch: Batch) -> Layout:
-        angles = self._on_device(batch.positions).float()[:, None, None] * self.frequencies
-        boundaries = self._on_device(batch.boundaries)
+        positions = deal_chunks(batch.positions, self.context_ranks)[self.context_rank]
+        angles = self._on_device(positions).float()[:, None, None] * self.frequencies
+        runs = find_runs(batch, self.context_rank, self.context_ranks) if self.context_ranks > 1 else [batch.boundaries]
+        boundaries, *of_keys = map(self._on_device, runs)
         # The number of documents changes with every batch, which must not cause a new compilation.
-        torch._dynamo.maybe_mark_dynamic(boundaries, 0)
-        return Layout(boundaries, batch.max_length, angles.cos(), angles.sin())
+        for varying in (boundaries, *of_keys):
+            torch._dynamo.maybe_mark_dynamic(varying, 0)
+        return Layout(boundaries, batch.max_length, angles.cos(), angles.sin(), *of_keys)
 
     def _copies(self, batch: Batch) -> Copies:
-        if batch.sharing is None:
+        # A context rank's runs already name each shared key as often as it is needed.
+        if batch.sharing is None or self.context_ranks > 1:
             return None
         tokens, places = map(self._on_device, batch.sharing)
         torch._dynamo.maybe_mark_dynamic(tokens, 0)

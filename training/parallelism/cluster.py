@@ -1,10 +1,12 @@
 """The processes of a run, their devices, and the mesh that they form."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import TypeVar
 
 import torch
 import torch.distributed as dist
@@ -12,6 +14,8 @@ from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 
 from fodder_core.errors import FodderError
 from training.settings import Degrees, HardwareSettings
+
+T = TypeVar("T")
 
 # The paper's order, [TP, CP, PP, DP] from the inside out: the ranks that send each other most lie closest.
 _DIMENSIONS = Degrees._fields
@@ -26,6 +30,8 @@ class Cluster:
 
     device: torch.device
     mesh: DeviceMesh | None = None
+    weight_mesh: DeviceMesh | None = None
+    """The same ranks, with "context" merged into "shard": both hold the same layers, so FSDP shards over both."""
 
     @property
     def ranks(self) -> int:
@@ -38,7 +44,13 @@ class Cluster:
     @property
     def ranks_per_batch(self) -> int:
         """Ranks that work on the same batches together."""
-        return self.degree("tensor")
+        return self.degree("tensor") * self.degree("context") * self.degree("pipeline")
+
+    @property
+    def token_multiple(self) -> int:
+        """A batch's tokens must be a multiple of this, to be cut into chunks and then into slices."""
+        context, tensor = self.degree("context"), self.degree("tensor")
+        return tensor if context == 1 else context * math.lcm(2, tensor)
 
     @property
     def data_ranks(self) -> int:
@@ -61,6 +73,13 @@ class Cluster:
         sums = torch.tensor(values, dtype=torch.float64, device=self.device)
         dist.all_reduce(sums)
         return sums.tolist()
+
+    def from_last_stage(self, value: T) -> T:
+        """The value of the last pipeline rank, which alone sees the loss."""
+        values, last = [value], self.degree("pipeline") - 1
+        if self.mesh and last:
+            dist.broadcast_object_list(values, group=self.mesh.get_group("pipeline"), group_src=last)
+        return values[0]
 
     def wait(self) -> None:
         self.add_up(0)
@@ -119,12 +138,18 @@ def join_cluster(hardware: HardwareSettings) -> Iterator[Cluster]:
         dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=TIMEOUT)
     try:
         mesh = init_device_mesh(device.type, tuple(degrees), mesh_dim_names=_DIMENSIONS)
+        weight_mesh = _merge_context(mesh) if degrees.context > 1 else mesh
         # A mesh makes its groups with torch's own timeout, which for NCCL is 10 minutes. torch 2.11 has only the
         # private name of the function that changes it.
         set_timeout = getattr(dist, "set_timeout", None) or dist.distributed_c10d._set_pg_timeout
-        for group in mesh.get_all_groups():
+        for group in (*mesh.get_all_groups(), *weight_mesh.get_all_groups()):
             set_timeout(TIMEOUT, group)
-        yield Cluster(device, mesh)
+        yield Cluster(device, mesh, weight_mesh)
     finally:
         if ours:
             dist.destroy_process_group()
+
+
+def _merge_context(mesh: DeviceMesh) -> DeviceMesh:
+    ranks = mesh.mesh.transpose(2, 3).flatten(1, 2)
+    return DeviceMesh(mesh.device_type, ranks, mesh_dim_names=("replicate", "shard", "pipeline", "tensor"))
