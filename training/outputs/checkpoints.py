@@ -75,7 +75,8 @@ class CheckpointWriter:
 def load_checkpoint(state: dict[str, Tensor], folder: Path) -> None:
     """Fill the tensors in place. Each rank reads what it holds, with no communication."""
     _allow_one_process()
-    if not any(ADAPTER in name for name in state) and read_summary(folder).settings.get("lora", {}).get("rank"):
+    wants_frozen = any(ADAPTER not in name and not name.endswith("score.weight") for name in state)
+    if wants_frozen and read_summary(folder).settings.get("lora", {}).get("rank"):
         raise FodderError(f"{folder} holds only LoRA adapters. Finish its run, and use the model that this exports.")
     try:
         dcp.load(state, storage_reader=dcp.HuggingFaceStorageReader(str(folder)), planner=_Strict(), no_dist=True)

@@ -1,5 +1,6 @@
 """Real ranks over gloo on loopback. They are forked from a server that has imported torch, so each costs little."""
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -10,7 +11,7 @@ from contextlib import suppress
 from multiprocessing.connection import wait
 
 _FORK = multiprocessing.get_context("forkserver")
-_FORK.set_forkserver_preload(["pytest", "fodder.cli.main", "training.pretrain", "training.tune", "torch._dynamo"])
+_FORK.set_forkserver_preload(["pytest", "transformers", "fodder.cli.main", "training.pretrain", "training.tune"])
 LOOPBACK = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
 _PATIENCE = 300
 
@@ -89,6 +90,7 @@ def _serve(pipe, rank, count, folder):
     import torch
     import torch.distributed as dist
 
+    gc.freeze()  # Or a collection would copy all the memory that the ranks share.
     sys.modules["apache_beam"] = None  # Training must not need it.
     os.environ.update(LOOPBACK)
     torch.set_num_threads(1)

@@ -9,18 +9,25 @@ import sys
 import pytest
 import torch
 import torch.distributed as dist
+from transformers import AutoModelForCausalLM
 
 from benchmarks.made_up_corpus import write_source, write_tokenizer
 from fodder_core.errors import FodderError
 from mixes.recipe import Recipe, build_stage
 from tests.training.ranks.group import LOOPBACK, Ranks, run_fodder
 from tests.training.rating import Rating
+from training.huggingface.config import read_architecture
+from training.huggingface.tokenizer import describe_tokenizer
+from training.huggingface.weights import export_model, import_weights
 from training.inference.language_model import load_model
 from training.loop.trainer import train_objective
+from training.model.llama import Llama
 from training.outputs import folders
 from training.outputs.records import read_metrics, read_summary
 from training.parallelism.cluster import join_cluster
 from training.parallelism.hardware import Meter
+from training.parallelism.layout import deal_layers
+from training.parallelism.model_split import split_model
 from training.pretrain import train
 from training.settings import HardwareSettings
 
@@ -66,6 +73,15 @@ def read_timeouts():
         return {backend.options._timeout.total_seconds() for backend in backends}
 
 
+def copy_model(source, target):
+    with join_cluster(HardwareSettings(device="cpu", pipeline_parallel=2)) as cluster:
+        model = Llama(architecture := read_architecture(source))
+        split_model(model, cluster, deal_layers(architecture.layers, 4), compiled=False)
+        import_weights(model, source, cluster.device)
+        tokenizer = describe_tokenizer(source, architecture.vocab_size)
+        export_model(model, tokenizer, target, writes=cluster.leads, file_bytes=20_000)
+
+
 def rate(tokenizer, folder, settings):
     train_objective(Rating(tokenizer), folder, settings)
 
@@ -98,8 +114,9 @@ def test_resuming_on_more_ranks_gives_the_run_of_one(ranks, late, command, asser
     assert_same_run(copy, 1e-4)
 
 
-def test_another_objective_gives_the_run_of_one_rank(ranks, recipe, settings, assert_same_rating, tmp_path):
-    ranks(2).run(rate, recipe.tokenizer, tmp_path, settings("hardware.tensor_parallel=2"))
+@pytest.mark.parametrize("kind", ["tensor", "context", "pipeline"])
+def test_another_objective_gives_the_run_of_one_rank(ranks, recipe, settings, assert_same_rating, tmp_path, kind):
+    ranks(2).run(rate, recipe.tokenizer, tmp_path, settings(f"hardware.{kind}_parallel=2"))
     assert read_summary(tmp_path).ranks == 2
     assert_same_rating(tmp_path, 1e-4)
 
@@ -149,6 +166,27 @@ def test_a_run_passes_from_fsdp_with_tensor_parallelism_to_hybrid_sharding_to_on
     )
     train(recipe, tmp_path, settings())
     assert_same_run(tmp_path, 1e-4)
+
+
+def test_a_run_passes_through_pipelines_and_context_parallelism_and_ends_as_that_of_one_rank(
+    ranks, command, recipe, settings, assert_same_run, tmp_path
+):
+    """The last checkpoint lies in the annealing stage, so it holds a part of the average."""
+    pipeline, context = "--set=hardware.pipeline_parallel=2", "--set=hardware.context_parallel=2"
+    ranks(4).run(*command(tmp_path, "--set=hardware.pipeline_parallel=4", "--stop-at=200"))
+    ranks(2).run(*command(tmp_path, TENSOR, "--stop-at=300"))
+    ranks(2).run(*command(tmp_path, context, "--stop-at=500"))
+    train(recipe, tmp_path, settings(), stop_at_tokens=1600)
+    ranks(4).run(*command(tmp_path, pipeline, "--set=hardware.pipeline_stages=1", "--stop-at=2000"))
+    ranks(4).run(*command(tmp_path, pipeline, context, "--set=hardware.micro_batch_tokens=1"))
+    assert_same_run(tmp_path, 1e-4)
+
+
+def test_a_pipeline_with_tied_embeddings_imports_and_exports_a_model_in_several_files(ranks, tied_base, tmp_path):
+    ranks(4).run(copy_model, tied_base, tmp_path / "copy")
+    assert len(list((tmp_path / "copy").glob("*.safetensors"))) > 2
+    weights = (AutoModelForCausalLM.from_pretrained(folder).state_dict() for folder in (tied_base, tmp_path / "copy"))
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
 
 
 def test_a_run_killed_while_it_writes_a_checkpoint_resumes_with_the_same_losses(
