@@ -4,7 +4,8 @@ from pathlib import Path
 
 from mixes.recipe import Recipe
 from training.loop.planning import Plan, plan_run
-from training.loop.trainer import Observer, train_objective
+from training.loop.run import Observer
+from training.loop.trainer import train_objective
 from training.objectives.pretraining.objective import Pretraining
 from training.outputs.records import RunSummary
 from training.settings import TrainSettings

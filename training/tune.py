@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fodder_core.errors import FodderError
-from training.loop.trainer import Observer, train_objective
+from training.loop.run import Observer
+from training.loop.trainer import train_objective
 from training.objectives.tuning.base_model import open_base_model
 from training.objectives.tuning.dpo import Dpo
 from training.objectives.tuning.objective import TuningObjective

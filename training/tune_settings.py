@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from fodder_core.settings import Settings
+from training.reliability.settings import ReliabilitySettings
 from training.settings import CheckpointSettings, Count, HardwareSettings, OptimizerSettings
 
 
@@ -80,5 +81,6 @@ class TuneSettings(Settings):
     hardware: HardwareSettings = HardwareSettings()
     checkpoints: TuneCheckpointSettings = TuneCheckpointSettings()
     validation: TuneValidationSettings = TuneValidationSettings()
+    reliability: ReliabilitySettings = ReliabilitySettings()
     tensorboard: bool = True
     """Whether metrics go to TensorBoard as well as to `metrics.jsonl`."""

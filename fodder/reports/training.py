@@ -1,9 +1,10 @@
-"""The page of a training run, from `run.json` and `metrics.jsonl`."""
+"""The page of a training run, from `run.json`, `metrics.jsonl` and `events.jsonl`."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import UTC, datetime
 from itertools import accumulate, groupby
 from pathlib import Path
 from statistics import fmean
@@ -14,11 +15,14 @@ from fodder.reports.page import render
 from fodder.reports.plots import Plot, Point, Series, color
 from fodder.reports.tuning import figure_rows
 from fodder_core.errors import FodderError
+from training.outputs.events import read_events
 from training.outputs.folders import METRICS_NAME
 from training.outputs.records import RunSummary, StepMetrics, read_summary
 from training.outputs.samples import read_samples
 
 _POINTS = 400
+_EVENTS = 200
+_RANKS = 16
 _CURVES = ("loss", "learning_rate", "gradient_norm", "tokens_per_second")
 
 
@@ -58,7 +62,19 @@ def draw(folder: str) -> str:
     plots = {name: _over_tokens(name, some, summary) for name, some in series.items() if some and some[0].points}
     figures = figure_rows(summary.objective, summary.tuning) if summary.tuning and summary.status == "finished" else []
     parts = {"plots": plots, "extras": list(extras), "figures": figures, "samples": read_samples(folder)}
-    return render("training.html", folder, summary=summary, **parts)
+    return render("training.html", folder, summary=summary, **parts, **_reliability(folder, summary))
+
+
+def _reliability(folder: str, summary: RunSummary) -> dict[str, object]:
+    events = read_events(folder)
+    stragglers = {rank for event in events if event.kind == "straggler" for rank in event.ranks}
+    slowest = sorted(enumerate(summary.rank_times), key=lambda pair: (pair[0] not in stragglers, -pair[1].seconds))
+    return {
+        "event_counts": Counter(event.kind for event in events),
+        "events": [(f"{datetime.fromtimestamp(each.time, UTC):%Y-%m-%d %H:%M}", each) for each in events[-_EVENTS:]],
+        "stragglers": sorted(stragglers),
+        "slowest": sorted(slowest[:_RANKS], key=lambda pair: pair[0]),
+    }
 
 
 def _lines(path: Path) -> Iterator[bytes]:

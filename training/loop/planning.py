@@ -131,8 +131,7 @@ def plan_folder(
     checkpoint, exported = folders.find_checkpoint(folder), (folder / folders.EXPORT).exists()
     # Only an attempt that has saved nothing gives way to another run.
     if last and (checkpoint or exported or last.status == "finished"):
-        _require_same_run(folder, last, objective, start_from)
-        _require_same_settings(folder, last, settings)
+        require_same_run(last, objective, settings, folder, start_from)
     if last and last.status == "finished" and exported:
         earlier = last
     elif checkpoint:
@@ -155,21 +154,31 @@ def follow_waits(objective: Objective, settings: RunSettings, summary: RunSummar
     return schedule
 
 
-def _require_same_run(folder: Path, last: RunSummary, objective: Objective, start_from: str | Path | None) -> None:
+def require_same_run(
+    last: RunSummary,
+    objective: Objective,
+    settings: RunSettings,
+    folder: Path,
+    start_from: str | Path | None,
+    bucket: str | None = None,
+) -> None:
+    """`last` is the run in `folder` or, if one is given, in its bucket."""
+    place, option = (bucket, "checkpoints.bucket") if bucket else (str(folder), "--output")
     if last.objective != objective.name:
-        raise FodderError(f"{folder} holds a run of {last.objective}, not of {objective.name}. Choose a new --output.")
+        raise FodderError(f"{place} holds a run of {last.objective}, not of {objective.name}. Choose a new {option}.")
     if last.fingerprint != objective.fingerprint:
         other = "other rows, or of another --model" if objective.start else "another recipe, or of other data"
-        raise FodderError(f"{folder} holds a run of {other}. Choose a new --output, or delete that folder.")
+        raise FodderError(f"{place} holds a run of {other}. Choose a new {option}, or delete that folder.")
     # The fingerprint of an objective that brings its own model covers that model, wherever it lies.
     if start_from and not objective.start and not set(hash_start(start_from, folder)) & set(last.start_hashes):
         raise FodderError(
-            f"{folder} holds a run that did not start from {start_from}. "
-            "Choose a new --output, or leave out --start-from to go on with that run."
+            f"{place} holds a run that did not start from {start_from}. "
+            f"Choose a new {option}, or leave out --start-from to go on with that run."
         )
+    _require_same_settings(place, option, last, settings)
 
 
-def _require_same_settings(folder: Path, last: RunSummary, settings: RunSettings) -> None:
+def _require_same_settings(place: str, option: str, last: RunSummary, settings: RunSettings) -> None:
     """Of those that decide the result. A run that diverged needs another learning rate, and may have it."""
     old, new = dict(_flatten(last.settings)), dict(_flatten(settings.model_dump(mode="json")))
     fixed = (
@@ -180,8 +189,8 @@ def _require_same_settings(folder: Path, last: RunSummary, settings: RunSettings
         if key.startswith(fixed) and old.get(key) != new.get(key):
             was, now = ("unset" if values.get(key) is None else values[key] for values in (old, new))
             raise FodderError(
-                f"{folder} holds a run in which {key} is {was}, not {now}. "
-                "Give the same settings to resume it, or choose a new --output."
+                f"{place} holds a run in which {key} is {was}, not {now}. "
+                f"Give the same settings to resume it, or choose a new {option}."
             )
 
 

@@ -19,6 +19,7 @@ from training.loop.schedule import Phase, Step, default_rate
 from training.loop.starts import Start
 from training.model.llama import Llama
 from training.model.shapes import Architecture
+from training.outputs.events import Origin
 from training.outputs.records import RunSummary, SourceUse
 from training.parallelism.batch_split import Split
 
@@ -40,6 +41,8 @@ class Work:
     """The gradient is that of the loss over this. It is the same on every rank: about the terms of all together."""
     drawn: Counter[str] = field(default_factory=Counter)
     """The tokens in these batches, by source."""
+    origins: Sequence[Origin] = ()
+    """Where they come from, so that the data in a loss spike can be named."""
 
 
 class Objective(ABC):

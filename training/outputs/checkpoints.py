@@ -2,6 +2,7 @@
 
 import warnings
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,12 @@ from torch import Tensor
 
 from fodder_core import storage
 from fodder_core.errors import FodderError
+from fodder_core.notices import notify
 from mixes.recipe import TokenizerInfo
 from training.model.adapters import ADAPTER
 from training.outputs import folders
+from training.outputs.bucket import Bucket
+from training.outputs.events import Event, record_event
 from training.outputs.records import RunSummary, read_summary, write_summary
 from training.parallelism.cluster import TIMEOUT, Cluster
 
@@ -23,14 +27,17 @@ _CHAT_FILES = ("chat_template.jinja", "tokenizer_config.json", "generation_confi
 class CheckpointWriter:
     """Training waits only while the state is copied to host memory. A checkpoint appears whole or not at all."""
 
-    def __init__(self, run: Path, cluster: Cluster, keep: int, tokenizer: TokenizerInfo) -> None:
+    def __init__(
+        self, run: Path, cluster: Cluster, keep: int, reach: int, tokenizer: TokenizerInfo, bucket: Bucket | None
+    ) -> None:
         _allow_one_process()
         self._run = run
         self._leads = cluster.leads
-        self._keep = keep
+        self._keep, self._reach = keep, reach
+        self._bucket = bucket
         self._tokenizer = _read_tokenizer(tokenizer) if cluster.leads else {}
         # The writing thread has a group of its own, or its collectives would interleave with those of training.
-        self._group: Any = dist.new_group(backend="gloo", timeout=TIMEOUT) if cluster.mesh else None
+        self._group: Any = cluster.mesh and dist.new_group(backend="gloo", timeout=TIMEOUT, group_desc="checkpoints")
         self._publisher = ThreadPoolExecutor(1)
         self._pending: Future[None] | None = None
 
@@ -68,8 +75,27 @@ class CheckpointWriter:
                 (folders.partial(folder) / name).write_bytes(content)
             folders.publish(folder)
             write_summary(self._run, summary)
-            for old in folders.list_checkpoints(self._run)[: -self._keep]:
-                folders.discard(old)
+            steps = [folders.checkpoint_step(path) for path in folders.list_checkpoints(self._run)]
+            for old in folders.find_outdated(steps, self._keep, self._reach):
+                folders.discard(folders.checkpoint_path(self._run, old))
+        if self._bucket:
+            self._upload(self._bucket, folder)
+
+    def _upload(self, bucket: Bucket, folder: Path) -> None:
+        """Each rank sends its own shard, and the first whatever is then missing. Training outlasts an outage."""
+        if self._group:
+            dist.barrier(self._group)
+            with suppress(FodderError, OSError):
+                bucket.upload(folder.glob(f"shard-{dist.get_rank() + 1:05d}-*"))
+            dist.barrier(self._group)
+        try:
+            if self._leads:
+                bucket.mirror()
+        except (FodderError, OSError) as error:
+            step = folders.checkpoint_step(folder)
+            notify(str(error))
+            message = f"The checkpoint of step {step:,} did not reach the bucket. The next one will try again."
+            record_event(self._run, Event(kind="upload", step=step, message=message))
 
 
 def load_checkpoint(state: dict[str, Tensor], folder: Path) -> None:

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,6 +13,9 @@ from fodder_core.locks import lock_file
 
 SUMMARY_NAME = "run.json"
 METRICS_NAME = "metrics.jsonl"
+EVENTS_NAME = "events.jsonl"
+SPIKES = "spikes"
+FAULTS = "faults"
 CHECKPOINTS = "checkpoints"
 EXPORT = "model"
 # Not recipe.json, which may be the user's own file in the same folder.
@@ -29,7 +32,16 @@ def checkpoint_path(run: Path, step: int) -> Path:
 def list_checkpoints(run: Path) -> list[Path]:
     """The whole ones, oldest first."""
     paths = [path for path in (run / CHECKPOINTS).glob("step-*") if _CHECKPOINT_NAME.fullmatch(path.name)]
-    return sorted(paths, key=lambda path: int(path.name.removeprefix("step-")))
+    return sorted(paths, key=checkpoint_step)
+
+
+def checkpoint_step(checkpoint: Path) -> int:
+    return int(checkpoint.name.removeprefix("step-"))
+
+
+def find_outdated(steps: Sequence[int], keep: int, reach: int) -> Sequence[int]:
+    """Of checkpoints' steps in order, those that can go. A rollback needs one `reach` steps older than the newest."""
+    return steps[: -max(keep, 1 + sum(step > steps[-1] - reach for step in steps))]
 
 
 def find_checkpoint(folder: Path) -> Path | None:
@@ -37,6 +49,10 @@ def find_checkpoint(folder: Path) -> Path | None:
     if (folder / SUMMARY_NAME).is_file() and any(folder.glob("*.safetensors")):
         return folder
     return next(reversed(list_checkpoints(folder)), None)
+
+
+def has_saved(run: Path) -> bool:
+    return bool(find_checkpoint(run) or local_export(run))
 
 
 def local_export(folder: Path) -> Path | None:

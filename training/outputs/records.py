@@ -13,6 +13,7 @@ from fodder_core.versioned import read_versioned, validate
 from training.loop.waits import LongContext
 from training.model.shapes import Architecture
 from training.outputs.folders import METRICS_NAME, SUMMARY_NAME, name_folder
+from training.outputs.time_use import TimeUse
 
 FORMAT_VERSION = 2
 SHARES = ("turn_ends", "accuracy", "likelier_wins", "longer_wins")
@@ -90,6 +91,21 @@ class Tuning(BaseModel):
         return self.trained + self.held_out + sum(self.left_out.values())
 
 
+class RankTime(BaseModel):
+    pipeline_rank: int
+    seconds: float
+    """Of its own work in a usual step."""
+
+
+class SpikeHistory(BaseModel):
+    losses: list[float] = []
+    """The latest that were no spikes."""
+    in_a_row: int = 0
+    """The spikes since then."""
+    rollbacks: list[int] = []
+    """The first step of each spike that the run went back for."""
+
+
 class RunSummary(BaseModel):
     """The state of a run. Each checkpoint holds a copy, as of its step."""
 
@@ -126,6 +142,10 @@ class RunSummary(BaseModel):
     tokenizer: RunTokenizer
     settings: dict[str, Any]
     tuning: Tuning | None = None
+    time: TimeUse = Field(default_factory=TimeUse)
+    rank_times: list[RankTime] = []
+    """By rank, in the latest attempt."""
+    spikes: SpikeHistory = SpikeHistory()
 
 
 class Terminated(SystemExit):
@@ -153,6 +173,8 @@ class StepMetrics(BaseModel):
     tokens_per_second: float
     mfu: float | None
     seconds_left: float
+    skipped: bool = False
+    """Whether its update was left out, for a loss spike."""
     extras: dict[str, float] = {}
     """What else the objective measures, such as an accuracy."""
     validation: dict[str, float] = {}
@@ -165,7 +187,7 @@ def hash_path(path: str) -> str:
 
 
 def read_summary(folder: str | Path) -> RunSummary:
-    path, noun = str(Path(folder, SUMMARY_NAME)), "training run"
+    path, noun = storage.join(str(folder) or ".", SUMMARY_NAME), "training run"
     values = read_versioned(path, FORMAT_VERSION, noun)
     return validate(RunSummary, _from_format_1(values) if values["format_version"] == 1 else values, path, noun)
 
@@ -198,6 +220,7 @@ class MetricsLog:
         self._file = (folder / METRICS_NAME).open("a+b", buffering=0)
         with (folder / METRICS_NAME).open("rb") as old:
             kept = sum(len(line) for _, line in zip(range(step), old, strict=False) if line.endswith(b"\n"))
+            self.forgotten_steps = sum(line.endswith(b"\n") for line in old)
         self._file.truncate(kept)
         self._board = None
         if tensorboard:
@@ -209,7 +232,7 @@ class MetricsLog:
         self._file.write(metrics.model_dump_json(exclude_defaults=True).encode() + b"\n")
         if self._board:
             scalars = metrics.model_dump(
-                exclude={"step", "stage", "extras", "validation", "validation_extras"}, exclude_none=True
+                exclude={"step", "stage", "skipped", "extras", "validation", "validation_extras"}, exclude_none=True
             )
             for name, value in (scalars | metrics.extras).items():
                 self._board.add_scalar(f"train/{name}", value, metrics.step)

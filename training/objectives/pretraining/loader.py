@@ -6,11 +6,13 @@ the sequences in an order that keeps every source near its share at every step, 
 
 from bisect import bisect_right
 from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 import numpy as np
 
+from fodder_core import storage
 from fodder_core.errors import FodderError
 from mixes.documents import Documents
 from mixes.recipe import Recipe
@@ -19,6 +21,7 @@ from training.loop.schedule import Step
 from training.objectives.objective import Work
 from training.objectives.pretraining.phases import MixPhase
 from training.objectives.pretraining.streams import SourceStream
+from training.outputs.events import Origin
 from training.outputs.records import RunSummary
 from training.parallelism.batch_split import Split
 
@@ -29,10 +32,11 @@ class Loader:
     def __init__(self, recipe: Recipe, seed: int) -> None:
         self._recipe = recipe
         self._seed = seed
-        self._streams: dict[str, SourceStream] = {}
+        self._streams: dict[str, tuple[SourceStream, Documents, dict[str, str]]] = {}
 
     def load(self, step: Step, split: Split, run: RunSummary) -> Work:
         phase, drawn = step.phase, Counter[str]()
+        origins: list[Origin] = []
         assert isinstance(phase, MixPhase)
         names = list(phase.draws)
         edges = [0, *accumulate(phase.draws.values())]
@@ -47,28 +51,41 @@ class Loader:
             while start < stop:
                 at = bisect_right(edges, start) - 1
                 count = min(stop, edges[at + 1]) - start
-                for piece in self._read(run, names[at], phase.drawn_before[names[at]] + start - edges[at], count):
+                offset = phase.drawn_before[names[at]] + start - edges[at]
+                for origin, piece in self._read(run, names[at], offset, count):
                     pieces.append(piece)
+                    origins.append(origin)
                     drawn[names[at]] += len(piece.targets)
                 start += count
             return pieces
 
         usual_count = min(phase.batch_sequences, phase.sequences)
         batches = split.batches(step.sequences, usual_count, phase.sequence_length, read)
-        return Work(batches, drawn.total(), len(step.sequences) * phase.sequence_length, drawn)
+        return Work(batches, drawn.total(), len(step.sequences) * phase.sequence_length, drawn, origins)
 
-    def _read(self, run: RunSummary, name: str, offset: int, count: int) -> list[Piece]:
+    def _read(self, run: RunSummary, name: str, offset: int, count: int) -> Iterator[tuple[Origin, Piece]]:
         tokenizer = run.tokenizer
         if name not in self._streams:
-            documents = Documents(self._recipe.sources[name].files)
-            self._streams[name] = SourceStream(documents, tokenizer.start_id, f"{self._seed} {name}")
-        pieces = list(self._streams[name].read(run.sources[name].skipped_tokens + offset, count))
-        if any(piece.targets.min() < 0 or piece.targets.max() >= tokenizer.vocab_size for piece in pieces):
-            raise FodderError(
-                f'Source "{name}" holds a token that is not among the tokenizer\'s {tokenizer.vocab_size:,}. '
-                "Its files are damaged or come from another tokenizer. Tokenize again."
-            )
-        return pieces
+            parts = self._recipe.sources[name].files
+            documents, files = Documents(parts), _name_files([part.file.path for part in parts])
+            self._streams[name] = SourceStream(documents, tokenizer.start_id, f"{self._seed} {name}"), documents, files
+        stream, documents, files = self._streams[name]
+        for number, piece in stream.read_numbered(run.sources[name].skipped_tokens + offset, count):
+            if piece.targets.min() < 0 or piece.targets.max() >= tokenizer.vocab_size:
+                raise FodderError(
+                    f'Source "{name}" holds a token that is not among the tokenizer\'s {tokenizer.vocab_size:,}. '
+                    "Its files are damaged or come from another tokenizer. Tokenize again."
+                )
+            file, within = documents.locate(number)
+            yield Origin(name, files[file.path], within, len(piece.targets)), piece
+
+
+def _name_files(paths: list[str]) -> dict[str, str]:
+    """Without the folders that all share."""
+    parts = {path: storage.readable(storage.redact(path)).split("/") for path in paths}
+    levels = zip(*(each[:-1] for each in parts.values()), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    return {path: "/".join(each[shared:]) for path, each in parts.items()}
 
 
 def interleave(place: int, edges: list[int]) -> int:

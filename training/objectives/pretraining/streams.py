@@ -34,11 +34,16 @@ class SourceStream:
 
     def read(self, offset: int, count: int) -> Iterator[Piece]:
         """Every token is a target. The input before a document's first token is the start token."""
+        return (piece for _, piece in self.read_numbered(offset, count))
+
+    def read_numbered(self, offset: int, count: int) -> Iterator[tuple[int, Piece]]:
+        """Each piece, with the number of its document."""
         while count:
-            document, start = self._locate(offset)
+            number, start = self._locate(offset)
+            document = self._documents[number]
             targets = document[start : start + count]
             before = document[start - 1 : start] if start else self._start
-            yield Piece(np.concatenate([before, targets[:-1]]), targets)
+            yield number, Piece(np.concatenate([before, targets[:-1]]), targets)
             offset, count = offset + len(targets), count - len(targets)
 
     def order(self, epoch: int) -> Iterator[int]:
@@ -46,14 +51,14 @@ class SourceStream:
         for window in range(len(self._epoch(epoch)[1])):
             yield from self._window(epoch, window)[0].tolist()
 
-    def _locate(self, offset: int) -> tuple[np.ndarray, int]:
+    def _locate(self, offset: int) -> tuple[int, int]:
         epoch, offset = divmod(offset, self._documents.tokens)
         _, window_starts = self._epoch(epoch)
         window = int(window_starts.searchsorted(offset, "right")) - 1
         offset -= int(window_starts[window])
         numbers, starts = self._window(epoch, window)
         at = starts.searchsorted(offset, "right") - 1
-        return self._documents[int(numbers[at])], offset - int(starts[at])
+        return int(numbers[at]), offset - int(starts[at])
 
     def _deal_runs(self, epoch: int) -> tuple[np.ndarray, np.ndarray]:
         """The order of the runs, and the token at which each window starts."""

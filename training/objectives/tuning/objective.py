@@ -31,6 +31,7 @@ from training.objectives.tuning.examples import Example
 from training.objectives.tuning.packing import TuningBatch, fill_sequences, pack_examples, share_out
 from training.objectives.tuning.reference import load_reference, save_reference
 from training.objectives.tuning.rows import order_rows, read_rows
+from training.outputs.events import Origin
 from training.outputs.records import RunSummary, SourceUse, Tuning
 from training.parallelism.batch_split import Split
 from training.tune_settings import TuneSettings
@@ -130,12 +131,13 @@ class TuningObjective(Objective):
     def work(self, step: Step, split: Split, run: RunSummary) -> Work:
         rows = [row for number in step.sequences for row in self._sequences[number]]
         batches = list(self._deal(rows, split))
-        drawn, terms = Counter[str](), 0
-        for number in (number for batch in batches for number in batch.rows):
-            drawn[self.rows[number].source] += self._sizes[number]
-            terms += self.count_terms(self.rows[number].example)
+        drawn, terms, origins = Counter[str](), 0, []
+        for own in (self.rows[number] for batch in batches for number in batch.rows):
+            drawn[own.source] += len(own.example.inputs)
+            terms += self.count_terms(own.example)
+            origins.append(Origin(own.source, own.file, own.id, len(own.example.inputs)))
         all_terms = sum(self.count_terms(self.rows[row].example) for row in rows)
-        return Work(batches, terms, all_terms, drawn)
+        return Work(batches, terms, all_terms, drawn, origins)
 
     def validate(self, learner: Learner, split: Split, run: RunSummary) -> Iterator[tuple[str, dict[str, float]]]:
         rows = self.data.held_out

@@ -28,6 +28,9 @@ class Row(NamedTuple):
     """A hash of its first user message."""
     repeats: int = 1
     """How often an epoch holds it."""
+    file: str = ""
+    """The name of its file or curated folder."""
+    id: str = ""
 
 
 @dataclass
@@ -39,7 +42,7 @@ class Rows:
     def fingerprint(self) -> str:
         """Of the tokens. Paths are left out, so that the files can move."""
         digest = hashlib.sha256(str(len(self.trained)).encode())
-        for example, source, _, repeats in (*self.trained, *self.held_out):
+        for example, source, _, repeats, *_ in (*self.trained, *self.held_out):
             digest.update(repr((source, repeats, example.shared, example.lengths, example.pairs)).encode())
             for values in (example.inputs, example.targets, example.formatting):
                 digest.update(values.tobytes())
@@ -100,7 +103,8 @@ def _read(path: str, encode: Encode, max_length: int, left_out: Tally) -> Iterat
             left_out.add(Unusable(example.reason, f"{dialogue.id}: {example.detail}"))
         else:
             mix = dialogue.extra if curated else {}
-            yield Row(example, mix.get("domain") or name, hash_prompt(dialogue), mix.get("repeats") or 1)
+            source, repeats = mix.get("domain") or name, mix.get("repeats") or 1
+            yield Row(example, source, hash_prompt(dialogue), repeats, name, dialogue.id)
 
 
 def _encode(dialogue: Dialogue, encode: Encode, max_length: int) -> Example | Unusable:
