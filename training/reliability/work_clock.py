@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -34,9 +35,10 @@ class WorkClock:
                 setattr(owner, name, self._timed(getattr(owner, name)))
             # DTensor's collectives, compiled or not.
             library = stack.enter_context(torch.library._scoped_library("_c10d_functional", "IMPL"))
-            key = self._device.type.upper()
-            kernel = torch.library.get_kernel("_c10d_functional::wait_tensor", key)
-            library.impl("wait_tensor", self._timed(kernel.call_boxed), key, with_keyset=True)
+            # Unlike the kernel from torch.library.get_kernel, this lets the watchdog's threads run while it waits.
+            operator = torch.ops._c10d_functional.wait_tensor.default
+            kernel = partial(operator._op_dk, torch._C.DispatchKey.CompositeExplicitAutograd)
+            library.impl("wait_tensor", self._timed(kernel), self._device.type.upper())
             yield
 
     @contextmanager

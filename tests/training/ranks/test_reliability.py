@@ -86,10 +86,12 @@ def take_long_over_everything(seconds):
     """One rank at a time, while the other waits in a collective."""
 
     def slowly(rank, owner, name):
-        def slow(*given, method=getattr(owner, name)):
+        method = getattr(owner, name)
+
+        def slow(*given, **options):
             setattr(owner, name, method)
             time.sleep(seconds * (dist.get_rank() == rank))
-            return method(*given)
+            return method(*given, **options)
 
         setattr(owner, name, slow)
 
