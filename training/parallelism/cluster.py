@@ -13,6 +13,7 @@ import torch.distributed as dist
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 
 from fodder_core.errors import FodderError
+from training.reliability.rendezvous import own_part
 from training.settings import Degrees, HardwareSettings
 
 T = TypeVar("T")
@@ -135,7 +136,11 @@ def join_cluster(hardware: HardwareSettings) -> Iterator[Cluster]:
         return
     ours = not dist.is_initialized()
     if ours:
-        dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=TIMEOUT)
+        store, rank, ranks = next(dist.rendezvous("env://", timeout=TIMEOUT))
+        backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+        dist.init_process_group(
+            backend, store=own_part(store, rank, ranks), rank=rank, world_size=ranks, timeout=TIMEOUT
+        )
     try:
         mesh = init_device_mesh(device.type, tuple(degrees), mesh_dim_names=_DIMENSIONS)
         weight_mesh = _merge_context(mesh) if degrees.context > 1 else mesh

@@ -26,7 +26,7 @@ def compare_copies(state: Mapping[str, Tensor], cluster: Cluster, folder: Path, 
     dimensions = [dimension for dimension in _COPYING if cluster.degree(dimension) > 1]
     if cluster.mesh is None or not dimensions:
         return
-    own = dict(zip(state, torch.stack([*map(checksum, state.values())]).tolist(), strict=True))
+    own = {name: int(checksum(tensor)) for name, tensor in state.items()}
     faults: list[tuple[str, list[int]]] = []
     for dimension in dimensions:
         members = [(dist.get_rank(), own)] * cluster.degree(dimension)

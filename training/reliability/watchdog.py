@@ -51,7 +51,7 @@ class Watchdog:
             return
         members = [(socket.gethostname(), uuid.uuid4().hex)] * self._cluster.ranks
         dist.all_gather_object(members, members[0])
-        # torchrun's store outlives a restart. Each thread has a connection of its own, as a call may block one.
+        # A process may train several runs. Each thread has a connection of its own, as a call may block one.
         store = dist.PrefixStore(members[0][1], dist.distributed_c10d._get_default_store())
         self._post_mortem = PostMortem(store.clone(), folder, [host for host, _ in members])
         threads = [

@@ -43,7 +43,7 @@ def test_torchrun_restarts_after_a_killed_and_a_stopped_rank_and_ends_with_the_s
     options = ["--nproc-per-node=2", "--max-restarts=2", "--shutdown-timeout=20", "-m", "tests.training.ranks.faults"]
     arguments = [*train_arguments, "--output", folder, "--set=checkpoints.every_steps=5", f"--set={IMPATIENT}"]
     ran = subprocess.run(
-        [*torchrun, *options, *arguments], env=os.environ | LOOPBACK, text=True, stderr=subprocess.PIPE
+        [*torchrun, *options, *arguments], env=os.environ | LOOPBACK, text=True, stderr=subprocess.PIPE, timeout=900
     )
     assert ran.returncode == 0, ran.stderr
 
