@@ -41,6 +41,8 @@ class CuratedFolder:
             found := list(self._scan("id", lambda ids: pc.starts_with(ids, start)))
         ):
             return found, None
+        if self.manifest.kind == "media" and (found := list(self._scan("source", _named(wanted)))):
+            return found, None
         matcher = UrlMatcher(wanted, self.config)
         records = list(self._scan("url", matcher.select))
         grades = [matcher.grade(record.url or "") or 0 for record in records]
@@ -85,6 +87,11 @@ class CuratedFolder:
                     yield from _read_selected(pq.ParquetFile(file, buffer_size=1 << 20), column, select)
             except pa.ArrowException as error:
                 raise FodderError(f"{storage.redact(path)} is damaged. Restore it, or curate again.") from error
+
+
+def _named(name: str) -> Select:
+    """Most media have no URL, and are known by their file's name."""
+    return lambda column: pc.or_(pc.equal(column, name), pc.ends_with(column, f"/{name}"))
 
 
 def _among(ids: Collection[str]) -> Select:

@@ -45,8 +45,8 @@ def read_crawl(file: BinaryIO, split: Split, settings: InputSettings) -> Items:
     for item, start, end in read(split):
         if isinstance(item, Record) and _is_image(item):
             item = _pair(item, told[address_key(item.url or "")], settings)
-        elif isinstance(item, Record) and not (item.drop and _was_candidate(item, item.drop)):
-            item = Skipped("no_image")
+        elif isinstance(item, Record):
+            item = _as_loss(item) or Skipped("no_image")
         yield item, start, end
 
 
@@ -59,8 +59,12 @@ def _is_image(record: Record) -> bool:
     return isinstance(record.html, bytes) and modality_by_content(record.html) == IMAGE
 
 
-def _was_candidate(record: Record, drop: Drop) -> bool:
-    return drop.reason in (*DAMAGE_REASONS, "too_large") or record.headers.get("content-type", "").startswith("image/")
+def _as_loss(record: Record) -> Record | None:
+    """What is said to be an image, or may have been one, is counted as dropped."""
+    media_type = record.headers.get("content-type", "").lower().partition(";")[0]
+    if media_type.startswith("image/") or (record.drop and record.drop.reason in DAMAGE_REASONS):
+        return Record(record.position, record.url, record.date, drop=record.drop or Drop("unknown_format", media_type))
+    return None
 
 
 def _listen(records: Iterator[Record], told: dict[str, _Told]) -> None:

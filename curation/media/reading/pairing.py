@@ -6,15 +6,15 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from typing import Any, BinaryIO, ClassVar
 
 from curation.document import Drop, Record
 from curation.media.reading.modalities import modality_by_name
-from curation.media.reading.records import Fields, MediaRecord, find_fields, make_record, publishable
+from curation.media.reading.records import TEXT_FIELDS, Fields, MediaRecord, find_fields, make_record, publishable
 from curation.reading import InputSettings, Split
 from curation.reading.formats import format_by_content, format_by_name, read_head
-from curation.reading.shapes import read_stored
+from curation.reading.shapes import as_damage, read_stored
 from curation.reading.streams import as_text
 
 _SIDECARS = ("txt", "caption", "lab", "json")
@@ -24,10 +24,16 @@ _FIRST_ROWS = 20
 MAX_SIDECAR_BYTES = 1 << 20
 
 
+_FILE_FIELDS = (
+    *("file_name", "file", "filename", "path", "file_path", "filepath", "image", "audio", "video", "img"),
+    *(f"{kind}_{end}" for kind in ("image", "audio", "video") for end in ("path", "file", "name", "filepath")),
+)
+
+
 class _TableRows(InputSettings):
-    row_fields: ClassVar[tuple[str, ...]] = (
-        *("file_name", "file", "filename", "path", "file_path", "filepath", "image", "audio", "video", "img"),
-        *(f"{kind}_{end}" for kind in ("image", "audio", "video") for end in ("path", "file", "name", "filepath")),
+    # A header is told from a title above it by any of these.
+    row_fields: ClassVar[tuple[str, ...]] = tuple(
+        name.replace("_", space) for name in (*_FILE_FIELDS, *TEXT_FIELDS) for space in "_ -"
     )
 
     def to_record(self, row: dict[str, Any], position: int) -> Record:
@@ -54,14 +60,10 @@ def pair(paths: Collection[str], open: Callable[[str], BinaryIO]) -> dict[str, B
         found[path].sidecars = [spellings[stem, end] for end in _SIDECARS for stem in stems if (stem, end) in spellings]
     for path in chain(*(found[path].sidecars for path in media), _of_img2dataset(paths)):
         found.pop(path, None)
-    by_name = defaultdict(list)
-    for path in media:
-        by_name[name := posixpath.basename(path)].append(path)
-        by_name[name.rpartition(".")[0]].append(path)
-    for table in [path for path in found if is_table(path)]:
-        with open(table) as file:
-            if _deal_out(_read_table(file, table), table, found, by_name) and not found[table].faults:
-                del found[table]
+    known = _Media(media)
+    for table in sorted(filter(is_table, found)):
+        if _deal_out(_read_table(open, table), table, found, known) and not found[table].faults:
+            del found[table]
     return found
 
 
@@ -119,32 +121,32 @@ def _of_img2dataset(paths: Collection[str]) -> Iterator[str]:
             yield path
 
 
-def _read_table(file: BinaryIO, path: str) -> Iterator[Fields | Drop]:
-    format = format_by_name(path) or format_by_content(read_head(file))
-    format = "csv" if path.lower().endswith(".txt") and format == "text" else format
-    if format in _TABLES:
-        file.seek(0)
-        for item, _, _ in read_stored(file, Split(path, path, 0, 1 << 62, 0, format), _TableRows()):
-            if isinstance(item, Record) and (item.drop or any(map(bool, (item.columns or {}).values()))):
-                yield item.drop or item.columns or {}
+def _read_table(open: Callable[[str], BinaryIO], path: str) -> Iterator[Fields | Drop]:
+    try:
+        with open(path) as file:
+            format = (
+                "csv" if path.lower().endswith(".txt") else format_by_name(path) or format_by_content(read_head(file))
+            )
+            file.seek(0)
+            items = (
+                read_stored(file, Split(path, path, 0, 1 << 62, 0, format), _TableRows()) if format in _TABLES else ()
+            )
+            for record in (item for item, _, _ in items if isinstance(item, Record)):
+                if record.drop or any((record.columns or {}).values()):
+                    yield record.drop or record.columns or {}
+    except Exception as error:
+        yield as_damage(error)
 
 
-def _deal_out(rows: Iterator[Fields | Drop], table: str, found: dict[str, Beside], by_name: dict) -> bool:
+def _deal_out(rows: Iterator[Fields | Drop], table: str, found: dict[str, Beside], media: "_Media") -> bool:
     """Give each row to the file that it names. False for a table that names none."""
-    first, folder = list(islice(rows, _FIRST_ROWS)), posixpath.dirname(table)
+    first = list(islice(rows, _FIRST_ROWS))
     if not any(isinstance(row, dict) and _file_field(row) for row in first):
         return False
     for number, row in enumerate(chain(first, rows), 1):
         if isinstance(row, Drop):
             found[table].faults.append((row.reason, str(row.detail)))
-            continue
-        named = row.pop(_file_field(row) or "", "").strip().replace("\\", "/")
-        # Some tables leave out the subfolder or the extension, and some have the paths of another machine.
-        namesakes = [path for path in by_name.get(posixpath.basename(named), ()) if path.startswith(folder)]
-        matches = [path for path in namesakes if path == _join(folder, named)] or [
-            path for path in namesakes if "/" not in named or named.endswith(path[len(folder) :])
-        ]
-        if len(matches) == 1:
+        elif len(matches := media.named(row.pop(_file_field(row) or "", ""), posixpath.dirname(table))) == 1:
             found[matches[0]].rows.append(publishable(row))
         else:
             reason, count = ("ambiguous_file", "several files") if matches else ("missing_file", "no file")
@@ -153,9 +155,35 @@ def _deal_out(rows: Iterator[Fields | Drop], table: str, found: dict[str, Beside
 
 
 def _file_field(row: Fields) -> str | None:
-    return next((name for name in find_fields(row, _TableRows.row_fields) if isinstance(row[name], str)), None)
+    """One that holds a name with the extension of a medium or, failing that, one that is named like such a field."""
+    texts = [name for name, value in row.items() if isinstance(value, str)]
+    known = find_fields(texts, _FILE_FIELDS)
+    others = [name for name in texts if "://" not in row[name] and name not in find_fields(texts, TEXT_FIELDS)]
+    return next(chain((name for name in known + others if modality_by_name(row[name].strip())), known), None)
 
 
-def _join(folder: str, path: str) -> str:
-    """`normpath` would spoil the `//` of an address."""
-    return posixpath.join(folder, posixpath.normpath(path))
+class _Media:
+    """The files that a table may name."""
+
+    def __init__(self, paths: list[str]) -> None:
+        self._by_path = {posixpath.normpath(path): path for path in paths}
+        self._by_name: dict[str, list[str]] = defaultdict(list)
+        self._folders: set[str] = set()
+        for path in paths:
+            self._by_name[name := posixpath.basename(path)].append(path)
+            self._by_name[name.rpartition(".")[0]].append(path)
+            self._folders.update(accumulate(path.split("/")[:-1], "{}/{}".format))
+
+    def named(self, named: str, folder: str) -> list[str]:
+        """Some tables leave out the subfolder or the extension, and some have the paths of another machine."""
+        named = str(named).strip().replace("\\", "/")
+        if path := self._by_path.get(posixpath.normpath(posixpath.join(folder, named))):
+            return [path]
+        # A table that has no media in or below its folder is for those of other folders.
+        top = f"{folder}/" if folder in self._folders else ""
+        paths = (path for path in self._by_name.get(posixpath.basename(named), ()) if path.startswith(top))
+        return [path for path in paths if "/" not in named or _end_alike(f"/{named}", f"/{path[len(top) :]}")]
+
+
+def _end_alike(one: str, other: str) -> bool:
+    return one.endswith(other) or other.endswith(one)

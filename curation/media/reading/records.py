@@ -18,7 +18,18 @@ from fodder_core.tables import column_key
 
 Fields = dict[str, Any]
 
-_TEXTS = ("caption", "captions", "transcription", "transcript", "sentence", "text", "txt", "alt_text", "alt")
+TEXT_FIELDS = (
+    "caption",
+    "captions",
+    "transcription",
+    "transcript",
+    "sentence",
+    "text",
+    "txt",
+    "alt_text",
+    "alt",
+    "description",
+)
 _BYTES = ("image", "audio", "video", "img", *BY_EXTENSION, "image_bytes", "audio_bytes", "video_bytes", "bytes", "data")
 _URLS = ("url", "image_url", "video_url", "audio_url")
 _IDS = ("id", "key")
@@ -78,7 +89,7 @@ def make_record(rows: Sequence[Fields], text: str | None, settings: InputSetting
     """`text` is that of a text file. The first caption is the record's, and any others become `other_captions`."""
     captions, fields = [text or ""], Fields()
     for row in map(dict, rows):
-        for name in find_fields(row, [settings.text_field] if settings.text_field else _TEXTS)[:1]:
+        for name in find_fields(row, [settings.text_field] if settings.text_field else TEXT_FIELDS)[:1]:
             value = row.pop(name)
             captions += map(_as_text, value if isinstance(value, list) else [value])
         fields = row | fields
