@@ -23,6 +23,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from made_up_corpus import write_source, write_tokenizer
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from mixes.recipe import Recipe, build_stage, save_recipe
 from training.huggingface.config import build_config
@@ -43,6 +44,12 @@ from training.settings import TrainSettings
 ON_GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda", 0) if ON_GPU else torch.device("cpu")
 DTYPE = torch.bfloat16 if ON_GPU else torch.float32
+# What torch can pick for `attend`, in the order in which it does. cuDNN's takes an H100 or a later GPU.
+KERNELS = {"Flash": SDPBackend.FLASH_ATTENTION}
+if not ON_GPU:
+    KERNELS["plain"] = SDPBackend.MATH
+elif torch.cuda.get_device_capability()[0] in (9, 10):
+    KERNELS = {"cuDNN": SDPBackend.CUDNN_ATTENTION} | KERNELS
 WARM_STEPS = 2
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 ONE_MACHINE = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": LOOPBACK, "NCCL_SOCKET_IFNAME": LOOPBACK}
@@ -69,24 +76,47 @@ def clock() -> float:
     return time.perf_counter() if ON_GPU else time.process_time()
 
 
-def make_recipe(folder: Path, work: Workload, steps: int, whole_sequences: bool = False) -> Recipe:
-    """Document lengths are log-normal, as on the web, or else each document fills a sequence."""
-    tokens = steps * work.batch_tokens
+def document_lengths(tokens: int, work: Workload, whole_sequences: bool) -> np.ndarray:
+    """They are log-normal, as on the web, or else each document fills a sequence."""
     lengths = np.random.default_rng(0).lognormal(np.log(work.median_document), 1.1, tokens // work.median_document + 8)
-    lengths = np.full(tokens // work.length, work.length) if whole_sequences else lengths.astype(int) + 2
+    return np.full(tokens // work.length, work.length) if whole_sequences else lengths.astype(int) + 2
+
+
+def make_recipe(folder: Path, work: Workload, steps: int, whole_sequences: bool = False) -> Recipe:
+    tokens = steps * work.batch_tokens
+    lengths = document_lengths(tokens, work, whole_sequences)
     sources = {"web": write_source(folder / "web", lengths.tolist(), work.vocab_size)}
     stage = build_stage(sources, {"web": 1}, tokens, work.length)
     return Recipe(tokenizer=write_tokenizer(folder / "tokenizer", work.vocab_size), sources=sources, stages=[stage])
 
 
-def check_attention(folder: Path, work: Workload) -> Iterator[str]:
-    """Compare the output and the three gradients with attention under an explicit mask, in float64."""
+def compare_attention(folder: Path, work: Workload) -> Iterator[str]:
+    for name, kernel in KERNELS.items():
+        with sdpa_kernel(kernel):
+            error, web, whole = check_attention(), time_attention(work, False), time_attention(work, True)
+        yield (
+            f"Attention, {name} kernel: largest relative error {error:.1e}. Forward and backward, "
+            f"{web:.3g} TFLOP/s on web-like documents and {whole:.3g} on whole sequences"
+        )
+    yield f"Attention of a context rank, largest relative error: {check_attention(last_queries=100):.1e}"
+
+
+def check_attention(last_queries: int = 0) -> float:
+    """Compare the output and the three gradients with attention under an explicit mask, in float64.
+
+    With `last_queries`, no more of each document's tokens have queries.
+    """
     torch.manual_seed(0)
     lengths = torch.tensor([1, 700, 37, 129, 1181], device=DEVICE)
-    document = torch.repeat_interleave(lengths)
-    mask = (document[:, None] == document).tril()
-    inputs = [torch.randn(len(mask), heads, 64, device=DEVICE, dtype=DTYPE, requires_grad=True) for heads in (8, 2, 2)]
-    ours = attend(*inputs, Layout(F.pad(lengths.cumsum(0), (1, 0)).int(), len(mask), None, None))
+    document, bounds = torch.repeat_interleave(lengths), F.pad(lengths.cumsum(0), (1, 0)).int()
+    mask, layout = (document[:, None] == document).tril(), Layout(bounds, len(document), None, None)
+    if last_queries:
+        mask = mask[bounds[document + 1] - torch.arange(len(document), device=DEVICE) <= last_queries]
+        query_bounds = F.pad(lengths.clamp(max=last_queries).cumsum(0), (1, 0)).int()
+        layout = layout._replace(boundaries=query_bounds, key_boundaries=bounds)
+    shapes = (len(mask), 8, 64), (len(document), 2, 64), (len(document), 2, 64)
+    inputs = [torch.randn(shape, device=DEVICE, dtype=DTYPE, requires_grad=True) for shape in shapes]
+    ours = attend(*inputs, layout)
 
     queries, keys, values = (
         heads.double().repeat_interleave(8 // heads.shape[1], 1).transpose(0, 1) for heads in inputs
@@ -102,7 +132,25 @@ def check_attention(folder: Path, work: Workload) -> Iterator[str]:
         .item()
     )
     require(error < (1e-2 if ON_GPU else 1e-5), f"attention differs from the masked reference by {error:.1e}")
-    yield f"Attention against the masked reference, largest relative error: {error:.1e}"
+    return error
+
+
+def time_attention(work: Workload, whole_sequences: bool) -> float:
+    """TFLOP/s on four sequences, with the heads of the `1b` model."""
+    shape, tokens, repeats = PRESETS["1b"], 4 * work.length, 20 if ON_GPU else 1
+    ends = document_lengths(tokens, work, whole_sequences).cumsum()
+    bounds = np.union1d(ends[ends < tokens], np.arange(0, tokens + 1, work.length))
+    layout = Layout(torch.from_numpy(bounds).int().to(DEVICE), work.length, None, None)
+    inputs = [
+        torch.randn(tokens, heads, shape.head_width, device=DEVICE, dtype=DTYPE, requires_grad=True)
+        for heads in (shape.heads, shape.kv_heads, shape.kv_heads)
+    ]
+    for number in range(WARM_STEPS + repeats):
+        if number == WARM_STEPS:
+            start = clock()
+        torch.autograd.grad(attend(*inputs, layout), inputs, inputs[0].detach())
+    pairs = (np.diff(bounds) * (np.diff(bounds) + 1) / 2).sum()
+    return 12 * shape.width * pairs * repeats / (clock() - start) / 1e12
 
 
 def check_resume(folder: Path, work: Workload) -> Iterator[str]:
@@ -148,13 +196,21 @@ def compare_speed(folder: Path, work: Workload) -> Iterator[str]:
     web = plan_pretraining(make_recipe(folder / "web", work, steps), settings)
     whole = plan_pretraining(make_recipe(folder / "whole", work, steps, whole_sequences=True), settings)
     yield f"{web.summary.params:,} parameters, length {work.length:,}, {work.batch_tokens:,} tokens a step"
-    ours, flops = time_fodder(web, folder / "web" / "run")
-    yield describe("Fodder, web-like documents", ours, flops)
-    yield describe("Fodder, one document a sequence", *time_fodder(whole, folder / "whole" / "run"))
+    if ON_GPU:
+        yield f"--dry-run says {web.footprint(describe_device(DEVICE), 1, work.length).bytes / 2**30:.1f} GiB"
+    ours: dict[str, float] = {}
+    for name, kernel in KERNELS.items():
+        torch.compiler.reset()  # A compiled block keeps its kernel.
+        for documents, plan in (("web-like documents", web), ("one document a sequence", whole)):
+            with sdpa_kernel(kernel):
+                rate, flops = time_fodder(plan, folder / f"{name}, {documents}")
+            ours.setdefault(documents, rate)
+            yield describe(f"Fodder, {name}, {documents}", rate, flops)
     for compiled in (False, True) if ON_GPU else (False,):
         theirs, flops = time_transformers(web, compiled)
-        line = describe(f"transformers{', compiled' if compiled else ''}, no document mask", theirs, flops)
-        yield f"{line}  (Fodder on the same tokens: {ours / theirs:.2f} times as fast)"
+        yield describe(f"transformers{', compiled' if compiled else ''}, no document mask", theirs, flops)
+        ratios = " and ".join(f"{rate / theirs:.2f} times as fast with {name}" for name, rate in ours.items())
+        yield f"  On the kernel that torch picks, Fodder is {ratios}"
 
 
 def time_fodder(plan: Plan, output: Path) -> tuple[float, float]:
@@ -294,7 +350,7 @@ def require(holds: bool, otherwise: str) -> None:
 
 
 PARTS: dict[str, Callable[[Path, Workload], Iterator[str]]] = {
-    "attention": check_attention,
+    "attention": compare_attention,
     "speed": compare_speed,
     "resume": check_resume,
     "generation": compare_generation,

@@ -18,7 +18,8 @@ batch:
     - { until_tokens: 2.87T, tokens: 8388608 }
   tokens: 16777216
 
+# The paper's table 4, for 8,192 or 16,384 GPUs. Stop before the long sequences with --stop-at, and go on with
+# --set hardware.context_parallel=16.
 hardware:
-  # Within a node. The paper also has 16 pipeline stages, which Fodder lacks: FSDP shards over 128 nodes in their place.
   tensor_parallel: 8
-  replicas: 16
+  pipeline_parallel: 16

@@ -121,9 +121,11 @@ class HardwareSettings(Settings):
     cpu_kernels: bool | None = None
     """Whether a run in one process on a CPU uses fused kernels. Unset: for small models, given AVX-512."""
     micro_batch_tokens: Count | None = Field(default=None, ge=1)
-    """Tokens in one pass on one rank. Unset: the most that should fit, up to 32,768 on a GPU and 2,048 on a CPU."""
+    """Tokens in one pass. Unset: the most that should fit, up to 32,768 for each context rank, or 2,048 on a CPU."""
     activation_checkpointing: bool | None = None
     """Whether to recompute each block in the backward pass. Unset: if one sequence would not fit otherwise."""
+    layout: Literal["manual", "auto"] = "manual"
+    """`auto` chooses the degrees below that are left at 1: of the layouts that should fit, the fastest by estimate."""
     tensor_parallel: int = Field(default=1, ge=1)
     """Ranks that split each block between them. Keep them within a node."""
     context_parallel: int = Field(default=1, ge=1)

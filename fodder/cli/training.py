@@ -55,7 +55,7 @@ def train(
     ] = None,
     stop_at: Annotated[int | None, count_option("Save and stop after this many tokens. The schedule stays.")] = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Print size, FLOPs, memory and time. Train nothing.")
+        bool, typer.Option("--dry-run", help="Print size, FLOPs, memory and time, and rank the layouts. Train nothing.")
     ] = False,
     gpus: Annotated[
         int | None, count_option("With --dry-run: estimate for this many GPUs (H100s if none is here).")
@@ -84,7 +84,7 @@ def train(
         if leads():
             plan = plan_pretraining(loaded, settings, start_from)
             plan.objective.check(resuming=False)
-            show.print_estimate(plan.summary, estimate_run(plan, gpus))
+            show.print_estimate(plan.summary, estimate_run(plan, gpus, stop_at))
         return
     if not output:
         raise FodderError("Give the run a folder with --output DIR.")

@@ -17,9 +17,15 @@ from training.outputs.records import RunSummary, StepMetrics, Tuning
 if TYPE_CHECKING:
     from training.evaluation.scorecard import BenchmarkScore, Scorecard, TextScore
     from training.loop.estimates import Estimate
+    from training.loop.layouts import Layout
     from training.objectives.tuning.rows import Rows
+    from training.parallelism.memory import Footprint
+    from training.parallelism.traffic import StepCost
 
 _SECONDS_BETWEEN_LINES = 10
+_LAYOUTS_SHOWN = 10
+_DEGREES = ("TP", "CP", "PP", "DP", "replicas")
+_NEEDS = ("micro-batch", "recompute", "memory a rank", "bubble", "traffic")
 
 
 class Progress:
@@ -93,30 +99,68 @@ def _print_figures(objective: str, tuning: Tuning) -> None:
 
 def print_estimate(summary: RunSummary, estimate: Estimate) -> None:
     _print_model(summary)
+    layout, is_split = estimate.layout, estimate.ranks > 1
+    for length, layouts in estimate.rankings.items() if is_split else ():
+        _print_layouts(length, layouts, estimate)
+    if is_split:
+        if estimate.best:
+            console.print(f"hardware.layout=auto takes: {estimate.best.options}")
+        degrees = zip(_DEGREES, _degrees(layout, estimate.ranks), strict=True)
+        console.print(f"This run's layout: {', '.join(map(' '.join, degrees))}")
     rows = []
-    for phase in summary.phases:
-        footprint = estimate.footprints[phase.sequence_length]
-        counts = (phase.tokens, phase.steps, phase.sequence_length, phase.batch_tokens, footprint.micro_batch_tokens)
-        recompute = "yes" if footprint.recompute else "no"
-        rows.append(
-            (phase.stage, *(f"{count:,}" for count in counts), recompute, f"{footprint.bytes / 2**30:,.2f} GiB")
-        )
-    print_table(
-        ("stage", "tokens", "steps", "length", "batch", "micro-batch", "recompute", "memory for each device"), rows
-    )
+    for phase, footprint, step in zip(summary.phases, layout.footprints, layout.steps, strict=True):
+        counts = (phase.tokens, phase.steps, phase.sequence_length, phase.batch_tokens)
+        rows.append((phase.stage, *(f"{count:,}" for count in counts), *_needs(footprint, step)))
+    columns = slice(None if is_split else -2)
+    print_table(("stage", "tokens", "steps", "length", "batch", *_NEEDS)[columns], (row[columns] for row in rows))
     console.print(f"FLOPs: {estimate.flops:.3g}")
     console.print(
         f"Expected time: {_duration(estimate.seconds)} on {estimate.ranks:,} x {estimate.device.name}, "
         f"at {estimate.mfu:.0%} of {estimate.peak_flops / 1e12:.3g} TFLOP/s each"
     )
-    for length, footprint in estimate.footprints.items():
+    lengths = (phase.sequence_length for phase in summary.phases)
+    for length, footprint in dict(zip(lengths, layout.footprints, strict=True)).items():
         if not footprint.fits(estimate.device):
-            warn(f"Sequences of {length:,} are not likely to fit. Use more GPUs, or raise hardware.tensor_parallel.")
+            way = "Take one of the layouts above." if is_split and estimate.rankings.get(length) else "Use more GPUs."
+            warn(f"Sequences of {length:,} are not likely to fit. {way}")
     if estimate.idle_ranks:
         warn(
             f"The smallest batch has too few sequences for {estimate.idle_ranks:,} of the ranks, which will idle. "
-            "Raise batch.tokens or hardware.tensor_parallel."
+            "Raise batch.tokens, or take a layout with a lower DP."
         )
+
+
+def _print_layouts(length: int, layouts: Sequence[Layout], estimate: Estimate) -> None:
+    """The fastest few, and the run's own."""
+    console.print(f"Layouts that fit at a length of {length:,}, fastest first by estimate: {len(layouts):,}")
+    own = estimate.layout.hardware.degrees(estimate.ranks)[2:]
+    rows = [
+        (
+            str(place),
+            *_degrees(layout, estimate.ranks),
+            *_needs(layout.footprints[0], layout.steps[0]),
+            f"{layout.seconds / layouts[0].seconds:.2f}",
+        )
+        for place, layout in enumerate(layouts, 1)
+        if place <= _LAYOUTS_SHOWN or layout.hardware.degrees(estimate.ranks)[2:] == own
+    ]
+    if rows:
+        print_table(("", *_DEGREES, *_NEEDS, "time"), rows)
+
+
+def _degrees(layout: Layout, ranks: int) -> list[str]:
+    replicas, shards, pipeline, context, tensor = layout.hardware.degrees(ranks)
+    return [f"{count:,}" for count in (tensor, context, pipeline, replicas * shards, replicas)]
+
+
+def _needs(footprint: Footprint, step: StepCost) -> tuple[str, ...]:
+    return (
+        f"{footprint.micro_batch_tokens:,}",
+        "yes" if footprint.recompute else "no",
+        f"{footprint.bytes / 2**30:,.2f} GiB",
+        f"{step.bubble:.0%}",
+        f"{step.traffic / 2**30:,.1f} GiB",
+    )
 
 
 def print_scorecard(card: Scorecard) -> None:

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -28,6 +29,15 @@ def test_a_dry_run_prints_the_cost_and_writes_nothing(fodder, train_arguments, t
     assert all(part in result.out for part in ("FLOPs: 9.35e+14", "GiB", "Expected time"))
     assert "not likely to fit" in result.err
     assert not (tmp_path / "run").exists()
+
+
+def test_a_dry_run_ranks_the_layouts_and_auto_takes_the_best(fodder, train_arguments):
+    arguments = [*train_arguments, "--model", "70B", "--dry-run", "--gpus", "32"]
+    result = fodder(*arguments, "--set", "hardware.layout=auto")
+    assert all(part in result.out for part in ("fit at a length of 47", "memory a rank", "bubble", "traffic"))
+    assert "not likely to fit" not in result.err
+    options = re.search(r"auto takes: (.*?)\s+This run", result.out, re.DOTALL)[1].split()
+    assert fodder(*arguments, *options).out.partition("This run")[2] == result.out.partition("This run")[2]
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import math
 from pathlib import Path
 
 import pytest
@@ -5,9 +6,10 @@ import pytest
 from fodder_core.errors import FodderError
 from fodder_core.settings import build_settings, read_yaml
 from mixes.recipe import build_stage
+from training.loop.layouts import best_layout, rank_layouts, weigh_layout
 from training.parallelism.hardware import H100
 from training.pretrain import plan_pretraining
-from training.settings import TrainSettings
+from training.settings import HardwareSettings, TrainSettings
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -44,10 +46,28 @@ def test_the_cosine_stays_at_its_floor_after_decay_steps(recipe, settings):
     assert schedule.rate(8) > schedule.rate(9) == schedule.rate(12) == 0.01
 
 
-def test_405b_fits_the_cluster_of_the_paper_and_not_one_node(paper):
-    assert paper.footprint(H100, 16_384, 8192).fits(H100)
-    one_node = plan_pretraining(paper.objective.recipe, TrainSettings(model={"size": "405b"}))
-    assert not one_node.footprint(H100, 8, 8192).fits(H100)
+@pytest.mark.parametrize(
+    ("gpus", "length", "context", "data"), [(8192, 8192, 1, 64), (16_384, 8192, 1, 128), (16_384, 131_072, 16, 8)]
+)
+def test_the_papers_table_4_fits_and_is_among_the_fastest_layouts(paper, gpus, length, context, data):
+    phase = [phase for phase in paper.schedule.phases if phase.sequence_length == length][-1]
+    layouts = rank_layouts(paper, HardwareSettings(), [phase], H100, gpus)
+    [theirs] = [each for each in layouts if each.hardware.degrees(gpus)[2:] == (16, context, 8)]
+    assert math.prod(theirs.hardware.degrees(gpus)[:2]) == data
+    assert theirs.seconds < 1.2 * layouts[0].seconds < layouts[-1].seconds
+    example = paper.settings.hardware.model_copy(update={"context_parallel": context})
+    assert weigh_layout(paper, example, [phase], H100, gpus).footprints[0].fits(H100)
+
+
+def test_405b_fits_no_layout_of_one_node(paper):
+    assert rank_layouts(paper, HardwareSettings(), paper.schedule.phases[:1], H100, 8) == []
+
+
+def test_the_best_layout_keeps_given_degrees_and_serves_the_phases_before_the_stop(paper):
+    whole = best_layout(paper, H100, 16_384)
+    assert (whole.hardware.tensor_parallel, whole.hardware.pipeline_parallel, len(whole.footprints)) == (8, 16, 5)
+    assert whole.hardware.context_parallel > 1
+    assert len(best_layout(paper, H100, 16_384, 14_800 * 10**9).footprints) == 3
 
 
 def test_the_micro_batch_is_the_largest_that_fits_and_recomputation_the_last_resort(paper):

@@ -57,7 +57,10 @@ class Fp8Projection(nn.Module):
 
     def run_kernel(self, values: Tensor, scales: Tensor) -> Tensor:
         weight = self.weight.to(FP8).T
-        return torch._scaled_mm(values, weight, scales, self.weight_scale.T, out_dtype=torch.bfloat16)
+        # Fast accumulation, as transformers asks of FBGEMM's kernel, which the paper used.
+        return torch._scaled_mm(
+            values, weight, scales, self.weight_scale.T, out_dtype=torch.bfloat16, use_fast_accum=True
+        )
 
     def emulate(self, values: Tensor, scales: Tensor) -> Tensor:
         """The product of two FP8 numbers is exact in fp32, so only the rounding of sums differs from the kernel's."""

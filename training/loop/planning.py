@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fodder_core.errors import FodderError
-from training.loop.schedule import Schedule, Step
+from training.loop.schedule import Phase, Schedule, Step
 from training.loop.starts import Start, find_start, hash_start, name_start
 from training.loop.waits import LongContext, add_waits
 from training.model.cpu import kernels_pay
@@ -16,7 +16,8 @@ from training.objectives.objective import Objective, Work
 from training.outputs import folders
 from training.outputs.records import PhaseOutline, RunSummary, RunTokenizer, read_summary
 from training.parallelism.batch_split import Split
-from training.parallelism.hardware import Device, Footprint, choose_footprint
+from training.parallelism.hardware import Device
+from training.parallelism.memory import Footprint, Workload, choose_footprint
 from training.settings import HardwareSettings, TrainSettings
 from training.tune_settings import TuneSettings
 
@@ -53,12 +54,15 @@ class Plan:
         }
         return hardware.model_copy(update={key: use for key, use in usual.items() if getattr(hardware, key) is None})
 
-    def footprint(self, device: Device, ranks: int, length: int) -> Footprint:
-        averages = bool(self.schedule.averaged_steps)
-        hardware = self.hardware_for(device)
-        batch = max(phase.batch_sequences for phase in self.schedule.phases if phase.sequence_length == length)
+    def workload(self, phase: Phase) -> Workload:
         lora_rank = self.settings.lora.rank if isinstance(self.settings, TuneSettings) else 0
-        return choose_footprint(self.summary.architecture, hardware, device, ranks, length, batch, averages, lora_rank)
+        averages = bool(self.schedule.averaged_steps)
+        return Workload(self.summary.architecture, phase.sequence_length, phase.batch_sequences, averages, lora_rank)
+
+    def footprint(self, device: Device, ranks: int, length: int) -> Footprint:
+        """For the largest batch of that length."""
+        works = (self.workload(phase) for phase in self.schedule.phases if phase.sequence_length == length)
+        return choose_footprint(max(works, key=lambda work: work.sequences), self.hardware_for(device), device, ranks)
 
     def work(self, number: int, split: Split) -> Work:
         return self.objective.work(self.schedule.step(number), split, self.summary)

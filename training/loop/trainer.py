@@ -11,6 +11,7 @@ import torch
 
 from fodder_core import storage
 from fodder_core.errors import FodderError
+from training.loop.layouts import choose_layout
 from training.loop.planning import RunSettings, plan_folder, require_same_run
 from training.loop.run import Observer, Run
 from training.objectives.objective import Objective
@@ -47,6 +48,7 @@ def train_objective(
     folder, began, bucket = Path(output), time.time(), None
     if address := settings.checkpoints.bucket:
         bucket = Bucket(address, folder, settings.checkpoints.keep, rollback_reach(settings.reliability))
+    settings = choose_layout(objective, settings, folder, start_from, stop_at_tokens)
     with join_cluster(settings.hardware) as cluster, ExitStack() as stack:
         watchdog = Watchdog(cluster, settings.reliability.hang_minutes)
         stack.enter_context(watchdog.watching(folder))

@@ -36,3 +36,9 @@ def stage_layers(hardware: HardwareSettings, layers: int) -> list[range]:
             f"and a model of {layers} layers fills at most {layers + 2}. Lower these settings."
         )
     return deal_layers(layers, ranks * each)
+
+
+def rank_layers(hardware: HardwareSettings, layers: int) -> list[list[int]]:
+    """For each pipeline rank, the count of layers in each of its stages."""
+    counts, ranks = [len(stage) for stage in stage_layers(hardware, layers)], hardware.pipeline_parallel
+    return [counts[rank::ranks] for rank in range(ranks)]
