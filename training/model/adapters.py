@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.distributed.tensor import DTensor, Replicate
+from torch.distributed.tensor import DTensor
 
-from training.model.llama import Llama, Projection, assign, whole
+from training.model.llama import Llama, Projection, assign, on_every_rank, whole
 from training.model.shapes import Architecture
 
 ADAPTER = "lora_"
@@ -25,7 +25,7 @@ class AdaptedProjection(Projection):
         self.scale = alpha / rank
 
     def forward(self, hidden: Tensor) -> Tensor:
-        down, up = (_on_every_rank(weight).to(hidden.dtype) for weight in (self.lora_down, self.lora_up))
+        down, up = (_gathered(weight).to(hidden.dtype) for weight in (self.lora_down, self.lora_up))
         return super().forward(hidden) + F.linear(F.linear(hidden, down) * self.scale, up)
 
 
@@ -58,10 +58,10 @@ class AdaptedLlama(Llama):
         """Add the adapters to the weights, and empty them. The model computes what it did."""
         for name, module in self.named_modules():
             if isinstance(module, AdaptedProjection):
-                merged = _full(module.weight) + module.scale * _full(module.lora_up) @ _full(module.lora_down)
+                merged = whole(module.weight) + module.scale * whole(module.lora_up) @ whole(module.lora_down)
                 module.lora_up.zero_()
             elif isinstance(module, Projection) and (rows := getattr(module, "lora_rows", None)) is not None:
-                merged = self._add_rows(_full(module.weight).float(), _full(rows))
+                merged = self._add_rows(whole(module.weight).float(), whole(rows))
                 rows.zero_()
             else:
                 continue
@@ -93,10 +93,6 @@ def _round_at_random(weight: Tensor, generator: torch.Generator) -> Tensor:
     return ((weight.view(torch.int32) + noise) & -(2**16)).view(torch.float32)
 
 
-def _on_every_rank(weight: Tensor) -> Tensor:
+def _gathered(weight: Tensor) -> Tensor:
     """Within a tensor-parallel projection, the activations are DTensors, so the weight must stay one."""
-    return weight.redistribute(placements=[Replicate()]) if isinstance(weight, DTensor) else weight
-
-
-def _full(weight: Tensor) -> Tensor:
-    return weight.full_tensor() if isinstance(weight, DTensor) else weight
+    return on_every_rank(weight) if isinstance(weight, DTensor) else weight

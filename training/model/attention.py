@@ -9,7 +9,6 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
-from torch.nn.attention.bias import causal_lower_right
 from torch.nn.attention.varlen import varlen_attn
 
 from training.model.shapes import Architecture
@@ -87,8 +86,9 @@ def _attend_to_each_document(
     outputs = []
     for document in zip(queries.split(lengths), keys.split(key_lengths), values.split(key_lengths), strict=True):
         query, key, value = (heads[None].transpose(1, 2) for heads in document)
-        # Only a CPU builds this mask.
-        mask = causal_lower_right(query.shape[2], key.shape[2]) if query.shape[2] < key.shape[2] else None
+        # Only context parallelism has earlier keys, and so needs a mask. `is_causal` would align the starts.
+        earlier = key.shape[2] - query.shape[2]
+        mask = query.new_ones(query.shape[2], key.shape[2], dtype=torch.bool).tril(earlier) if earlier else None
         output = F.scaled_dot_product_attention(query, key, value, mask, is_causal=mask is None, enable_gqa=True)
         outputs.append(output.transpose(1, 2))
     return torch.cat(outputs, dim=1).squeeze(0)

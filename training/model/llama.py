@@ -15,7 +15,7 @@ import torch.distributed as dist
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.distributed.device_mesh import DeviceMesh
-from torch.distributed.tensor import DTensor, Partial, distribute_tensor
+from torch.distributed.tensor import DTensor, Partial, Replicate, distribute_tensor
 from torch.utils.checkpoint import checkpoint
 
 from training.batches import Batch
@@ -256,4 +256,9 @@ def assign(weight: Tensor, values: Tensor) -> None:
 
 def whole(weight: Tensor) -> Tensor:
     """Gather a weight that tensor-parallel ranks each apply to their own tokens. Its gradients add up."""
-    return weight.full_tensor(grad_placements=[Partial()]) if isinstance(weight, DTensor) else weight
+    return on_every_rank(weight).to_local(grad_placements=[Partial()]) if isinstance(weight, DTensor) else weight
+
+
+def on_every_rank(weight: DTensor) -> DTensor:
+    """The ranks' gradients are reduced in fp32."""
+    return weight.redistribute(placements=[Replicate()] * weight.device_mesh.ndim, backward_dtype=torch.float32)
