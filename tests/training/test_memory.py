@@ -16,12 +16,13 @@ def model(size, **changes):
     return Architecture(**PRESETS[size].model_dump() | {"vocab_size": 128_256, "context_length": 8192} | changes)
 
 
-@pytest.mark.parametrize(("pipeline", "layers", "sequences", "recompute"), [(2, 6, 8, False), (1, 3, 4, True)])
-def test_the_estimate_covers_a_real_step_on_fake_tensors(pipeline, layers, sequences, recompute):
+@pytest.mark.parametrize(("pipeline", "layers", "sequences", "recompute"), [(4, 6, 8, False), (1, 3, 4, True)])
+def test_the_estimate_covers_a_real_step_of_the_fullest_rank_on_fake_tensors(pipeline, layers, sequences, recompute):
     degrees = {"tensor_parallel": 8, "context_parallel": 2, "pipeline_parallel": pipeline}
     hardware = HardwareSettings(**degrees, activation_checkpointing=recompute)
     work = Workload(model("405b", layers=layers, vocab_size=4096), 32_768, sequences, averages=True)
-    estimate, peak = compare(work, hardware, 64, 0)
+    fullest = np.argmax(choose_footprint(work, hardware, H100, 64).rank_bytes).item()
+    estimate, peak = compare(work, hardware, 64, fullest)
     assert peak <= estimate <= 1.3 * peak
 
 
