@@ -6,6 +6,7 @@ from typing import Any
 MEDIA = [
     "media_read",
     # Cutting recordings into segments is a part of reading.
+    "speech_segments",
     "media_block_lists",
     "media_opt_outs",
     "image_hash_lists",
@@ -14,12 +15,23 @@ MEDIA = [
     "image_caption",
     "media_language",
     "image_match",
+    "video_caption",
+    "video_limits",
+    "video_hash_lists",
+    "video_motion",
+    "video_text",
+    "video_pii",
+    "video_match",
+    "speech_transcript",
+    "speech_pii",
     # De-duplication follows the filters, so that the copy that wins is one that stays.
     "media_keys",
     "media_dedup",
     "image_ocr",
     "image_vectors",
     "image_copies",
+    "speech_vectors",
+    "speech_copies",
     # Rare subjects are favoured. Then the text in a picture joins its caption, and is compared with benchmarks too.
     "image_resampling",
     "image_text",
@@ -29,6 +41,10 @@ MEDIA = [
     "image_faces",
     "image_pii",
     "image_encoding",
+    "video_unsafe",
+    "video_faces",
+    "video_encoding",
+    "speech_dropped_text",
     "media_pii",
     "thumbnails",
 ]

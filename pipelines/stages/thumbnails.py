@@ -80,4 +80,6 @@ class Thumbnails(CorpusStage):
 
 
 def _picture(row: MediaRow) -> Image.Image | None:
-    return pictures.decode(row.data or b"") if row.source_kind == IMAGE else None
+    from curation.media.video.frames import middle_frame
+
+    return pictures.decode(row.data or b"") if row.source_kind == IMAGE else middle_frame(row.data or b"", row.seconds)
