@@ -7,8 +7,10 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 FLINK_VERSION := 1.20.3
 FLINK := build/flink-$(FLINK_VERSION)
 FLINK_TESTS := tests/pipelines/runners/flink
+RANKS_TESTS := tests/training/ranks
+MEDIA_TESTS := tests/pipelines/media
 
-.PHONY: setup demo test test-flink lint
+.PHONY: setup demo test test-ranks test-media test-flink lint
 
 setup: $(INSTALLED)
 
@@ -22,7 +24,14 @@ demo: setup
 	$(BIN)/fodder demo
 
 test: setup
-	$(ONE_THREAD) $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 8 --dist loadfile --ignore $(FLINK_TESTS)
+	$(ONE_THREAD) $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 8 --dist loadfile \
+		$(addprefix --ignore=,$(RANKS_TESTS) $(MEDIA_TESTS) $(FLINK_TESTS))
+
+test-ranks: setup
+	$(ONE_THREAD) $(BIN)/pytest --quiet $(RANKS_TESTS)
+
+test-media: setup
+	$(ONE_THREAD) $(BIN)/pytest --quiet $(MEDIA_TESTS)
 
 # Needs Java. The runner fetches Beam's job server by itself.
 test-flink: setup $(FLINK)
