@@ -16,6 +16,7 @@ from classifiers.media.copies import CopyEncoder
 from classifiers.media.vision import find_model
 from curation.dedup.semantic import cosines, quantize
 from curation.media import hashes, pictures
+from curation.media.copies import layout_of, layouts_agree
 from curation.media.settings import CopySettings
 from tools.data import DATA
 
@@ -104,6 +105,8 @@ def show(name: str, likeness: np.ndarray, threshold: float | None) -> None:
 def measure_copies() -> None:
     versions, settings = make_versions(), CopySettings()
     vectors = quantize(CopyEncoder(find_model(settings.model, "dedup")[0]).embed(versions))
-    show(settings.model, cosines(vectors, vectors), settings.threshold)
+    layouts, likeness = np.array(list(map(layout_of, versions))), cosines(vectors, vectors)
+    show(f"{settings.model} and layouts", likeness * layouts_agree(layouts, layouts), settings.threshold)
+    show(f"{settings.model} alone", likeness, settings.threshold)
     for hash in (hashes.pdq, hashes.phash):
         show(hash.__name__, compare_hashes(hash, versions), None)

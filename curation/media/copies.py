@@ -1,6 +1,7 @@
-"""Which images are copies of each other: their vectors are close, and they don't show different texts."""
+"""Which images are copies of each other: their vectors are close, their layouts agree, and so do their texts."""
 
 import numpy as np
+from PIL import Image
 
 from curation.dedup.clusters import BAND, link_bands
 from curation.dedup.groups import make_rows
@@ -10,22 +11,38 @@ from curation.words import split_words
 
 # To an image encoder, two pages of a book look alike. A MinHash of their pairs of words tells them apart.
 _HASHES, _FEWEST_WORDS, _LEAST_AGREEING = 32, 6, 16
+# So do two photographs of one subject. Where light and dark lie, in 8 × 8 cells, tells most of those apart.
+_CELLS, _LEAST_CORRELATION = 8, 0.7
 _ROWS_AT_ONCE = 256
 
 
 def member_type(size: int) -> np.dtype:
     """An image in the cluster `key`, for fingerprints of this many bytes. `id` is the start of its own."""
     place = [("key", "<u8"), ("block", "<u4"), ("row", "<u4"), ("id", "<u8")]
-    return np.dtype([*place, ("words", "u1", (_HASHES,)), ("vector", "i1", (size - _HASHES,))])
+    checks = [("words", "u1", (_HASHES,)), ("layout", "i1", (_CELLS**2,))]
+    return np.dtype([*place, *checks, ("vector", "i1", (size - _HASHES - _CELLS**2,))])
 
 
-def fingerprint(vector: np.ndarray, text: str) -> bytes:
-    """The `words` and the `vector` of a member. With as few words as a watermark has, the first are zeros."""
+def fingerprint(vector: np.ndarray, text: str, image: Image.Image | None = None) -> bytes:
+    """The `words`, `layout` and `vector` of a member. Zeros agree with all, as for the few words of a watermark."""
     words, least = split_words(text).hashes, np.zeros(_HASHES, np.uint64)
     if len(words) >= _FEWEST_WORDS:
         pairs = scramble(words[:-1]) + words[1:]
         least = np.array([scramble(pairs + np.uint64(seed)).min() for seed in range(_HASHES)]) % 255 + 1
-    return least.astype(np.uint8).tobytes() + quantize(vector).tobytes()
+    layout = layout_of(image) if image else np.zeros(_CELLS**2, np.int8)
+    return least.astype(np.uint8).tobytes() + layout.tobytes() + quantize(vector).tobytes()
+
+
+def layout_of(image: Image.Image) -> np.ndarray:
+    cells = np.asarray(image.convert("L").resize((_CELLS, _CELLS), Image.Resampling.BILINEAR), float).ravel()
+    return quantize(cells - cells.mean())
+
+
+def layouts_agree(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Each left one with each right one, or with its mirror image."""
+    mirrored = right.reshape(-1, _CELLS, _CELLS)[..., ::-1].reshape(right.shape)
+    correlations = np.maximum(cosines(left, right), cosines(left, mirrored))
+    return (correlations >= _LEAST_CORRELATION) | ~left.any(1)[:, None] | ~right.any(1)
 
 
 def link_copies(members: np.ndarray, threshold: float) -> np.ndarray:
@@ -43,8 +60,9 @@ def _components(cluster: np.ndarray, threshold: float) -> np.ndarray:
 
     labels, words, has_text = np.arange(len(cluster)), cluster["words"], cluster["words"].any(1)
     for start in range(0, len(cluster), _ROWS_AT_ONCE):
-        end = start + _ROWS_AT_ONCE
-        ends, others = np.nonzero(cosines(cluster["vector"][start:end], cluster["vector"][:end]) >= threshold)
+        new, seen = cluster[start : start + _ROWS_AT_ONCE], cluster[: start + _ROWS_AT_ONCE]
+        is_close = cosines(new["vector"], seen["vector"]) >= threshold
+        ends, others = np.nonzero(is_close & layouts_agree(new["layout"], seen["layout"]))
         ends += start
         agree = ~(has_text[ends] & has_text[others])
         agree[~agree] = (words[ends[~agree]] == words[others[~agree]]).sum(1) >= _LEAST_AGREEING

@@ -48,7 +48,7 @@ class CopySettings(DedupSettings):
 
     model: str = Field("facebook/dinov2-small", min_length=1)
     """A transformers image encoder: a folder, or a name on the hub."""
-    threshold: float = Field(0.9, gt=0, lt=1)
+    threshold: float = Field(0.87, gt=0, lt=1)
     """Images are copies from this cosine of their vectors on. Each model needs its own."""
     cluster_size: int = Field(4000, ge=2)
     """The images of a cluster, on average. Each is compared with all the others."""

@@ -17,6 +17,8 @@ from pipelines.stages.minhash import MinHash
 if TYPE_CHECKING:
     from pipelines.engine.flow import Flow
 
+_ANY_SIZE = 256
+
 
 class ImageCopies(MinHash):
     """Links the images whose vectors are close, within k-means clusters, and keeps one of each connected component."""
@@ -28,7 +30,7 @@ class ImageCopies(MinHash):
 
     def link(self, flow: "Flow") -> None:
         sizes = flow.total("Filter, score and embed", _count, ["copy_vector"])
-        self._member, self._images = member_type(int(next(iter(sizes), 64))), int(sum(sizes.values()))
+        self._member, self._images = member_type(int(next(iter(sizes), _ANY_SIZE))), int(sum(sizes.values()))
         self._clusters = semantic.count_clusters(self._images, self.settings.cluster_size, self.settings.probes)
         self._centroids = storage.join(flow.folder, "centroids.npz")
         if self._clusters > 1:

@@ -30,7 +30,7 @@ class ImageVectors(Looking):
 
     def _embed(self, images: list[Image.Image], texts: list[str]) -> list[str]:
         vectors = self.load(CopyEncoder, "dedup").embed(images)
-        return [base64.b64encode(packed).decode() for packed in map(fingerprint, vectors, texts)]
+        return [base64.b64encode(packed).decode() for packed in map(fingerprint, vectors, texts, images)]
 
 
 def _shown_text(row: MediaRow) -> str:

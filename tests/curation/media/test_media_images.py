@@ -138,8 +138,8 @@ def test_only_the_words_of_personal_data_are_covered_and_only_sure_lines_are_quo
     assert list(sure_lines(words, OcrSettings())) == ["Call +44 20 7946 0958"]
 
 
-def members_of(vectors, texts):
-    packed = [bytes(24) + fingerprint(vector, text) for vector, text in zip(vectors, texts, strict=True)]
+def members_of(*parts):
+    packed = [bytes(24) + each for each in map(fingerprint, *parts)]
     members = np.frombuffer(b"".join(packed), member_type(len(packed[0]) - 24)).copy()
     members["row"] = range(len(members))
     return members
@@ -165,6 +165,12 @@ def test_pictures_that_look_alike_but_say_different_things_are_not_copies():
     assert len(link_copies(members_of(np.ones((2, 4)), [page, other]), 0.9)) == 0
     for copy in (page.replace("meadow", "rneadow").upper(), "Stock Pictures"):
         assert len(link_copies(members_of(np.ones((2, 4)), [page, copy]), 0.9)) == 1
+
+
+def test_pictures_whose_vectors_are_close_are_copies_only_if_their_layouts_agree():
+    images = [picture(0), picture(1), ImageOps.mirror(picture(0).crop((3, 2, 92, 78))), ImageOps.flip(picture(0))]
+    links = link_copies(members_of(np.ones((4, 4)), [""] * 4, images), 0.9)
+    assert links[["row", "node"]].tolist() == [(2, 0)]
 
 
 def test_a_pair_stays_if_any_of_its_n_grams_is_drawn():
