@@ -30,8 +30,8 @@ pytestmark = pytest.mark.skipif(not shutil.which("tesseract"), reason="needs the
 PORTRAIT = Image.open(get_sample_data("grace_hopper.jpg", asfileobj=False)).convert("RGB")
 TEMPLE, FLOWER = (Image.fromarray(load_sample_image(name)) for name in ("china.jpg", "flower.jpg"))
 NOTICE = sign("Lost cat, answers to Biscuit", "Write to ann@example.org today")
-# To the stand-in for the classifier, the flower is unsafe.
-FLOWERS = 'unsafe.labels=["daisy", "bee", "pot, flowerpot", "vase", "sea anemone, anemone", "ant, emmet, pismire"]'
+# To the stand-in for the classifier, which takes the flower for one of these, that is unsafe.
+FLOWERS = 'unsafe.labels=["daisy", "chambered nautilus, pearly nautilus, nautilus"]'
 
 
 def run(inputs, output, *overrides, skip=(), **options):
