@@ -5,11 +5,11 @@ from typing import Any
 # Llama 3, arXiv:2407.21783, sections 7.1 and 8.1.1. A stage sees only the modalities that it is for.
 MEDIA = [
     "media_read",
+    "image_hash_lists",
     # Cutting recordings into segments is a part of reading.
     "speech_segments",
     "media_block_lists",
     "media_opt_outs",
-    "image_hash_lists",
     # Quality.
     "image_size",
     "image_caption",

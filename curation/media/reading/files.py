@@ -40,8 +40,9 @@ def describe_files(files: Sequence[InputFile], settings: MediaReaders) -> list[I
     bare = [path for path, beside in found.items() if modality_by_name(path) and beside == Beside()]
     for folder in {posixpath.dirname(path) for path in bare if not path.startswith(("http://", "https://"))}:
         near = {file.path: file for file in Folder(folder, has_trees=False).files(("*",))}
-        if not near.keys() <= known.keys() | holders:
-            paired, known = pair(near.keys() - holders, open_input), near | known
+        if any(path not in known and path not in holders for path in near):
+            known |= near
+            paired = pair([path for path in near if path not in holders], open_input)
             found |= {path: paired[path] for path in paired.keys() & found.keys() if found[path] == Beside()}
     described = []
     for file in (file for file in files if file.path in found or file.path in holders):

@@ -26,6 +26,9 @@ LOOSE, CRAWL = "loose", "crawl"
 def read_media(file: BinaryIO, split: Split, settings: MediaReaders) -> Items:
     for item, start, end in _READERS[split.format](file, split, settings):
         if isinstance(item, MediaRecord):
+            item.columns = item.column_types = (
+                None  # Parquet's reader adds the raw row, with all that must not be kept.
+            )
             item.modality = modality_in(split.domain, item.modality)
         if isinstance(item, Record) and split.is_curated:
             _restore(item)

@@ -19,16 +19,8 @@ from fodder_core.tables import column_key
 Fields = dict[str, Any]
 
 TEXT_FIELDS = (
-    "caption",
-    "captions",
-    "transcription",
-    "transcript",
-    "sentence",
-    "text",
-    "txt",
-    "alt_text",
-    "alt",
-    "description",
+    *("caption", "captions", "transcription", "transcript", "sentence"),
+    *("text", "txt", "alt_text", "alt", "description"),
 )
 _BYTES = ("image", "audio", "video", "img", *BY_EXTENSION, "image_bytes", "audio_bytes", "video_bytes", "bytes", "data")
 _URLS = ("url", "image_url", "video_url", "audio_url")
@@ -87,12 +79,13 @@ def find_fields(fields: Iterable[str], names: Sequence[str]) -> list[str]:
 
 def make_record(rows: Sequence[Fields], text: str | None, settings: InputSettings, position: int = 0) -> MediaRecord:
     """`text` is that of a text file. The first caption is the record's, and any others become `other_captions`."""
-    captions, fields = [text or ""], Fields()
+    captions, fields = list[str](), Fields()
     for row in map(dict, rows):
         for name in find_fields(row, [settings.text_field] if settings.text_field else TEXT_FIELDS)[:1]:
             value = row.pop(name)
             captions += map(_as_text, value if isinstance(value, list) else [value])
         fields = row | fields
+    captions.insert(len(captions) if settings.text_field else 0, text or "")
     first, *others = dict.fromkeys(filter(None, (storable(each).strip() for each in captions))) or [""]
     record = MediaRecord(position, text=first)
     for name in find_fields(fields, [settings.url_field] if settings.url_field else _URLS)[:1]:

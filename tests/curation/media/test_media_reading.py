@@ -77,6 +77,11 @@ def test_captions_are_found_however_people_store_them(tmp_path, beside, pack):
     assert not reasons(tmp_path)
 
 
+def test_a_text_file_wins_over_a_field_unless_that_is_named(tmp_path):
+    write_files(tmp_path, {"a.jpg": A, "a.txt": "Alt text", "a.json": '{"caption": "Other", "recap": "Longer"}'})
+    assert (captions(tmp_path), captions(tmp_path, text_field="Recap")) == ({A: "Alt text"}, {A: "Longer"})
+
+
 def test_a_glob_of_images_and_a_folder_with_a_script_still_get_their_captions(tmp_path):
     table = lines({"file": "b.jpg", "text": "Two"})
     write_files(tmp_path, {"a.jpg": A, "a.txt": "One", "b.jpg": B, "t.jsonl": table, "setup.py": "", ".git/HEAD": ""})

@@ -5,6 +5,7 @@ import json
 import tarfile
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import webdataset
 from PIL import Image
@@ -100,6 +101,16 @@ def test_every_record_is_accounted_for_and_the_libraries_open_the_output(inputs,
     assert [[row[name] for name in columns] for row in rows(again)] == [
         [row[name] for name in columns] for row in index
     ]
+
+
+def test_of_a_parquet_row_neither_the_first_bytes_nor_a_second_picture_nor_a_location_is_published(tmp_path):
+    row = {"image": {"bytes": jpeg(0, exif=camera_notes()), "path": "a.jpg"}, "text": CAPTION.format(0), "data": 7}
+    row |= {"mask": jpeg(1, exif=camera_notes()), "GPS": "SecretCam", "notes": {"lat": "SecretCam", "stars": 3}}
+    pq.write_table(pa.Table.from_pylist([row]), tmp_path / "a.parquet")
+    manifest = run(tmp_path / "a.parquet", tmp_path / "out")
+    [kept] = rows(tmp_path / "out")
+    assert {name: kept[name] for name in manifest.input_columns} == {"input_data": 7, "notes": {"stars": 3}}
+    assert b"SecretCam" not in everything(tmp_path / "out")
 
 
 def test_workers_change_nothing_and_a_rerun_reads_only_what_changed(inputs, tmp_path):
