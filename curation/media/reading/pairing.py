@@ -85,7 +85,7 @@ def records_of(
         record.modality, record.open = modality, open
         yield record
     elif not beside.faults:
-        yield Record(0, drop=Drop("unknown_format", "it is no image, video or sound, and captions none"))
+        yield Record(0, drop=Drop("unknown_format", "it is no image, video or sound, nor a table whose rows name any"))
     for number, fault in enumerate(beside.faults):
         yield Record(number, drop=Drop(*fault))
 
