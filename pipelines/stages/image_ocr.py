@@ -16,7 +16,7 @@ class ImageOcr(RowStage):
     settings: OcrSettings
     ignores = ("join_caption",)
     skips = all_but(IMAGE)
-    reads = ("data", "text", "is_page")
+    reads = ("data",)
     writes = ("ocr_words", "ocr_text")
     cost = 5
 
@@ -25,12 +25,12 @@ class ImageOcr(RowStage):
         return {}
 
     def apply(self, row: MediaRow) -> Drop | None:
-        if row.is_page and row.text:  # The PDF has told its words.
-            return None
         check_tesseract(self.settings)  # On the worker's machine.
         try:
             words = read_words(pictures.decode(row.data or b""), self.settings)
         except CalledProcessError as error:
             return Drop("ocr_failed", f"tesseract ended with status {error.returncode}")
-        row.ocr_words, row.ocr_text = json.dumps(words), " ".join(sure_lines(words, self.settings))
+        # A PDF has told the words of its text layer, which leaves out those in its pictures.
+        row.ocr_words = json.dumps([*json.loads(row.ocr_words or "[]"), *words])
+        row.ocr_text = " ".join(sure_lines(words, self.settings))
         return None

@@ -32,7 +32,7 @@ class Thumbnails(CorpusStage):
     """It runs only if none of these is skipped."""
     skips = (SPEECH,)
     can_drop, sees_dropped = False, True
-    reads = ("data", "domain", "unsafe_score", "ocr_words", "removed_lines", "adult_score")
+    reads = ("data", "domain", "unsafe_score", "ocr_words", "ocr_text", "removed_lines", "adult_score")
     working_columns = {"thumbnail": str}
     key_type = np.dtype([("key", "<u8"), ("rank", "S32"), ("places", "u1"), ("block", "<u4"), ("row", "<u4")])
 
@@ -65,7 +65,8 @@ class Thumbnails(CorpusStage):
     def _thumbnail(self, row: MediaRow) -> str | None:
         if not (image := _picture(row)) or not self._is_safe(image, row):
             return None
-        words = ocr.stored_words(row.ocr_words) if row.ocr_words else ocr.read_words(image, self.ocr)
+        words = ocr.stored_words(row.ocr_words or "[]")
+        words += ocr.read_words(image, self.ocr) if row.ocr_text is None else []
         pictures.blur(image, self.load(FaceDetector, "faces").find(image, self.faces.min_score))
         pictures.cover(image, ocr.personal_boxes(words, self.pii.hiding_all()))
         image.thumbnail((_SIDE, _SIDE))
