@@ -21,11 +21,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from made_up_corpus import write_source, write_tokenizer
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from mixes.recipe import Recipe, build_stage, save_recipe
+from training.batches import Piece, pack
 from training.huggingface.config import build_config
 from training.inference.fp8 import ACTIVATION_CAP, Fp8Projection, quantize_activations, quantize_weight
 from training.inference.settings import Sampling
@@ -38,6 +38,7 @@ from training.model.shapes import PRESETS, Architecture
 from training.outputs.folders import list_checkpoints
 from training.outputs.records import RunSummary, StepMetrics, read_metrics
 from training.parallelism.batch_split import Split
+from training.parallelism.context_split import deal_chunks, find_runs
 from training.pretrain import plan_pretraining
 from training.settings import TrainSettings
 
@@ -98,25 +99,25 @@ def compare_attention(folder: Path, work: Workload) -> Iterator[str]:
             f"Attention, {name} kernel: largest relative error {error:.1e}. Forward and backward, "
             f"{web:.3g} TFLOP/s on web-like documents and {whole:.3g} on whole sequences"
         )
-    yield f"Attention of a context rank, largest relative error: {check_attention(last_queries=100):.1e}"
+    yield f"Attention of four context ranks, largest relative error: {check_attention(4):.1e}"
 
 
-def check_attention(last_queries: int = 0) -> float:
-    """Compare the output and the three gradients with attention under an explicit mask, in float64.
-
-    With `last_queries`, no more of each document's tokens have queries.
-    """
+def check_attention(context_ranks: int = 1) -> float:
+    """Compare the output and the three gradients with attention under an explicit mask, in float64."""
     torch.manual_seed(0)
-    lengths = torch.tensor([1, 700, 37, 129, 1181], device=DEVICE)
-    document, bounds = torch.repeat_interleave(lengths), F.pad(lengths.cumsum(0), (1, 0)).int()
-    mask, layout = (document[:, None] == document).tril(), Layout(bounds, len(document), None, None)
-    if last_queries:
-        mask = mask[bounds[document + 1] - torch.arange(len(document), device=DEVICE) <= last_queries]
-        query_bounds = F.pad(lengths.clamp(max=last_queries).cumsum(0), (1, 0)).int()
-        layout = layout._replace(boundaries=query_bounds, key_boundaries=bounds)
-    shapes = (len(mask), 8, 64), (len(document), 2, 64), (len(document), 2, 64)
-    inputs = [torch.randn(shape, device=DEVICE, dtype=DTYPE, requires_grad=True) for shape in shapes]
-    ours = attend(*inputs, layout)
+    lengths = [1, 700, 37, 129, 1181]
+    batch = pack([Piece(*np.zeros((2, length), int)) for length in lengths], sum(lengths))
+    document = torch.repeat_interleave(torch.tensor(lengths, device=DEVICE))
+    mask = (document[:, None] == document).tril()
+    inputs = [torch.randn(len(mask), heads, 64, device=DEVICE, dtype=DTYPE, requires_grad=True) for heads in (8, 2, 2)]
+    dealt, outputs = torch.tensor(deal_chunks(np.arange(len(mask)), context_ranks), device=DEVICE), []
+    for rank, own in enumerate(dealt):
+        runs = find_runs(batch, rank, context_ranks) if context_ranks > 1 else [batch.boundaries]
+        bounds, *of_keys = (torch.from_numpy(array).to(DEVICE) for array in runs)
+        needed = dealt.flatten()[of_keys[1]] if of_keys else own
+        layout = Layout(bounds, len(mask), None, None, *of_keys)
+        outputs.append(attend(inputs[0][own], inputs[1][needed], inputs[2][needed], layout))
+    ours = torch.cat(outputs)[dealt.flatten().argsort()]
 
     queries, keys, values = (
         heads.double().repeat_interleave(8 // heads.shape[1], 1).transpose(0, 1) for heads in inputs

@@ -20,6 +20,7 @@ import torch.distributed as dist
 from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.distributed._tools.mem_tracker import MemTracker
+from torch.distributed._tools.mod_tracker import ModTracker
 from torch.distributed.tensor._sharding_prop import ShardingPropagator
 from torch.nn.attention.varlen import varlen_attn
 from torch.testing._internal.distributed.fake_pg import FakeStore
@@ -41,20 +42,24 @@ CASES = (
     ("405b", 8192, 8192, 2048, 8, 1, 16),
     ("405b", 16_384, 8192, 2048, 8, 1, 16),
     ("405b", 16_384, 131_072, 128, 8, 16, 16),
-    ("70b", 512, 8192, 64, 8, 1, 1),
     ("8b", 8, 8192, 16, 1, 1, 1),
-    ("8b", 32, 8192, 32, 2, 1, 4),
-    ("8b", 32, 131_072, 4, 2, 8, 1),
 )
 
 
 class _Tracker(MemTracker):
-    """Without its figures for each module, which allow only one forward pass."""
+    """Without its figures for each module, whose hooks allow only one forward pass and keep its inputs alive."""
 
-    def _pre_fw_hook(self, *_: Any) -> None:
+    def __init__(self) -> None:
+        super().__init__()
+        self._mod_tracker = _NoModules()
+
+
+class _NoModules(ModTracker):
+    def __enter__(self) -> None:
         pass
 
-    _post_fw_hook = _pre_bw_hook = _post_bw_hook = _pre_fw_hook
+    def __exit__(self, *_: Any) -> None:
+        pass
 
 
 class _Loss(Pretraining):

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -68,6 +69,13 @@ def test_the_best_layout_keeps_given_degrees_and_serves_the_phases_before_the_st
     assert (whole.hardware.tensor_parallel, whole.hardware.pipeline_parallel, len(whole.footprints)) == (8, 16, 5)
     assert whole.hardware.context_parallel > 1
     assert len(best_layout(paper, H100, 16_384, 14_800 * 10**9).footprints) == 3
+
+
+def test_a_step_whose_passes_the_pipeline_does_not_divide_is_recomputed_if_it_has_to_be(paper):
+    hardware = paper.settings.hardware.model_copy(update={"context_parallel": 4})
+    plan = replace(paper, settings=paper.settings.model_copy(update={"hardware": hardware}))
+    phase = plan.schedule.phases[2]
+    assert [plan.recomputes(H100, 16_384, phase, passes) for passes in (64, 31, 96)] == [False, True, False]
 
 
 def test_the_micro_batch_is_the_largest_that_fits_and_recomputation_the_last_resort(paper):

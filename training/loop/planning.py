@@ -64,6 +64,16 @@ class Plan:
         works = (self.workload(phase) for phase in self.schedule.phases if phase.sequence_length == length)
         return choose_footprint(max(works, key=lambda work: work.sequences), self.hardware_for(device), device, ranks)
 
+    def recomputes(self, device: Device, ranks: int, phase: Phase, passes: int) -> bool:
+        """Whether a step of so many passes does. A pipeline holds more at once if its ranks don't divide them."""
+        usual, hardware = self.footprint(device, ranks, phase.sequence_length), self.hardware_for(device)
+        if usual.recompute or hardware.pipeline_parallel == 1:
+            return usual.recompute
+        degrees, tokens = hardware.degrees(ranks), usual.micro_batch_tokens
+        sequences = passes * tokens // phase.sequence_length * degrees.replicate * degrees.shard
+        fixed = hardware.model_copy(update={"micro_batch_tokens": tokens})
+        return choose_footprint(self.workload(phase)._replace(sequences=sequences), fixed, device, ranks).recompute
+
     def work(self, number: int, split: Split) -> Work:
         return self.objective.work(self.schedule.step(number), split, self.summary)
 
