@@ -4,6 +4,7 @@
 #   sbatch examples/train.slurm recipe.json /shared/runs/8b
 #
 # Ten minutes before the time limit, the run saves and the job queues itself again, and so resumes.
+# If a rank dies or hangs, torchrun starts them all again from the last checkpoint.
 
 #SBATCH --job-name=fodder
 #SBATCH --nodes=4
@@ -30,7 +31,7 @@ save_and_requeue() {
 trap save_and_requeue USR1
 
 srun bash -c 'echo $$ > "/tmp/fodder-$SLURM_JOB_ID.pid"; exec "$@"' -- \
-    torchrun --nnodes "$SLURM_NNODES" --nproc-per-node 8 \
+    torchrun --nnodes "$SLURM_NNODES" --nproc-per-node 8 --max-restarts 10 \
     --rdzv-backend c10d --rdzv-endpoint "$first_node:29500" --rdzv-id "$SLURM_JOB_ID" \
     -m fodder train "$recipe" --output "$output" --model 8b \
     --set batch.tokens=4194304 --set hardware.replicas="$SLURM_NNODES" &

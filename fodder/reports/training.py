@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import accumulate, groupby
-from pathlib import Path
 from statistics import fmean
 
 from pydantic import ValidationError
@@ -14,6 +13,7 @@ from pydantic import ValidationError
 from fodder.reports.page import render
 from fodder.reports.plots import Plot, Point, Series, color
 from fodder.reports.tuning import figure_rows
+from fodder_core import storage
 from fodder_core.errors import FodderError
 from training.outputs.events import read_events
 from training.outputs.folders import METRICS_NAME
@@ -28,7 +28,7 @@ _CURVES = ("loss", "learning_rate", "gradient_norm", "tokens_per_second")
 
 def draw(folder: str) -> str:
     summary = read_summary(folder)
-    path = Path(folder, METRICS_NAME)
+    path = storage.join(folder, METRICS_NAME)
     stride = math.ceil(max(1, sum(1 for _ in _lines(path))) / _POINTS)
     curves: defaultdict[str, list[Point]] = defaultdict(list)
     extras: defaultdict[str, list[Point]] = defaultdict(list)
@@ -77,14 +77,14 @@ def _reliability(folder: str, summary: RunSummary) -> dict[str, object]:
     }
 
 
-def _lines(path: Path) -> Iterator[bytes]:
+def _lines(path: str) -> Iterator[bytes]:
     """One at a time, as a long run has millions. A run that is under way may have left half of one."""
-    if path.exists():
-        with path.open("rb") as file:
+    if storage.is_file(path):
+        with storage.open_read(path) as file:
             yield from (line for line in file if line.endswith(b"\n"))
 
 
-def _steps(path: Path) -> Iterator[StepMetrics]:
+def _steps(path: str) -> Iterator[StepMetrics]:
     try:
         yield from map(StepMetrics.model_validate_json, _lines(path))
     except ValidationError as error:

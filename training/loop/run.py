@@ -52,7 +52,8 @@ class Run:
         self.long_context = LongContextStages(plan, self.summary, self.learner, splits)
         self.writer = RunWriter(plan, self.summary, folder, cluster, bucket)
         self.summary.time = self.writer.count_time(began)
-        self.times = StepTimes(cluster, folder, self.summary, plan.settings.reliability.straggler_ratio)
+        ratio = plan.settings.reliability.straggler_ratio
+        self.times = StepTimes(self.learner.model, cluster, folder, self.summary, ratio)
         self.spikes = SpikeGuard(self.summary, folder, cluster, self.writer, watchdog)
         self.meter = Meter(self.device, hardware, cluster.ranks)
 

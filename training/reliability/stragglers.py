@@ -14,6 +14,15 @@ _SLOW_STEPS = 8
 _LEAST_SECONDS = 0.02
 
 
+class Share(NamedTuple):
+    """A rank's part of the model."""
+
+    pipeline_rank: int = 0
+    layers: int = 1
+    ends: float = 0.0
+    """The most that its embeddings or its loss can cost, in layers."""
+
+
 class Straggler(NamedTuple):
     rank: int
     seconds: float
@@ -21,13 +30,16 @@ class Straggler(NamedTuple):
 
 
 class Stragglers:
-    """Ranks are compared with those that hold the same layers. Where there are none, each is compared with its past."""
+    """Ranks are compared with those that hold the same layers.
 
-    def __init__(self, stages: Sequence[int], ratio: float) -> None:
-        self._stages = np.array(stages)
+    Where there are none, each is compared with its own past, and with the others' time for a layer.
+    """
+
+    def __init__(self, shares: Sequence[Share], ratio: float) -> None:
+        self._stages, self._layers, self._ends = map(np.array, zip(*shares, strict=True))
         self._ratio = ratio
-        self._best = np.full(len(stages), math.inf)
-        self._named = np.zeros(len(stages), bool)
+        self._best = np.full(len(shares), math.inf)
+        self._named = np.zeros(len(shares), bool)
 
     def forget_the_past(self) -> None:
         """At another sequence length, the work is shared out differently among pipeline ranks."""
@@ -48,7 +60,9 @@ class Stragglers:
         stages = np.unique(self._stages)
         if len(stages) == len(self._stages):
             self._best = np.minimum(self._best, np.median(seconds, axis=1))
-            return self._best[:, None] * _typical(seconds / self._best[:, None])
+            as_before = self._best[:, None] * _typical(seconds / self._best[:, None])
+            a_layer = (seconds[self._layers > 0] / self._layers[self._layers > 0, None]).min(axis=0)
+            return np.minimum(as_before, (self._layers + self._ends)[:, None] * a_layer)
         expected = np.empty_like(seconds)
         for peers in (self._stages == stage for stage in stages):
             # A rank may take longer for more work, and isn't asked to be quicker for less.

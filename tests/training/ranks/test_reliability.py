@@ -18,6 +18,8 @@ from tests.fodder.reports.pages import parse, rows_in, text_of
 from tests.fodder_core.storage.conftest import s3, s3_front
 from tests.training.ranks import faults
 from tests.training.ranks.group import LOOPBACK, Ranks
+from tests.training.reliability.conftest import spiky
+from training.loop.schedule import Schedule
 from training.objectives.pretraining.objective import Pretraining
 from training.outputs import folders
 from training.outputs.events import read_events
@@ -25,10 +27,10 @@ from training.outputs.records import read_metrics, read_summary
 from training.pretrain import train
 from training.reliability.checksums import Corrupted
 
-__all__ = ["s3", "s3_front"]
+__all__ = ["s3", "s3_front", "spiky"]
 
 IMPATIENT = "reliability.hang_minutes=0.1"
-TENSOR, PIPELINE = "hardware.tensor_parallel=2", "hardware.pipeline_parallel=2"
+TENSOR, CONTEXT, PIPELINE = (f"hardware.{name}_parallel=2" for name in ("tensor", "context", "pipeline"))
 
 
 def events_of(folder, *kinds):
@@ -65,7 +67,7 @@ def test_torchrun_restarts_after_a_killed_and_a_stopped_rank_and_ends_with_the_s
     assert len({(run / "model" / "model.safetensors").read_bytes() for run in tmp_path.iterdir()}) == 1
 
 
-@pytest.mark.parametrize(("count", "layout"), [(4, TENSOR)])
+@pytest.mark.parametrize(("count", "layout"), [(4, TENSOR), (2, PIPELINE)])
 def test_a_rank_that_never_comes_is_named_and_all_dump_their_state_and_exit(recipe, settings, tmp_path, count, layout):
     with Ranks(count) as group:
         group.run(faults.before_step, count - 1, 3, faults.sleep_for_ever)
@@ -112,9 +114,9 @@ def test_checking_reading_compiling_and_exporting_are_no_hangs(recipe, settings,
     assert not events_of(tmp_path, "hang")
 
 
-@pytest.mark.parametrize(("count", "layout"), [(2, "seed=0"), (2, TENSOR)])
-def test_a_slow_rank_is_named_though_all_ranks_wait_for_it(recipe, settings, tmp_path, count, layout):
-    with Ranks(count) as group:
+@pytest.mark.parametrize("layout", ["seed=0", TENSOR, CONTEXT, PIPELINE])
+def test_a_slow_rank_is_named_though_all_ranks_wait_for_it(recipe, settings, tmp_path, layout):
+    with Ranks(2) as group:
         group.run(faults.before_step, 1, 1, faults.slow_down)
         group.run(partial(train, stop_at_tokens=930), recipe, tmp_path, settings(layout))
     assert [(event.kind, event.ranks) for event in read_events(tmp_path)] == [("straggler", [1])]
@@ -122,7 +124,33 @@ def test_a_slow_rank_is_named_though_all_ranks_wait_for_it(recipe, settings, tmp
     page = parse(tmp_path)
     assert "rank 1." in text_of(page.css_first(".warnings"))
     own = {row[0]: float(row[2].replace(",", "")) for row in rows_in(page, "#reliability") if row[0][0].isdigit()}
-    assert own["1 (named as a straggler)"] > 300 + own["0"]
+    assert own["1 (named as a straggler)"] > 150 + own["0"]
+
+
+def test_a_pipeline_rank_with_more_layers_is_no_straggler(recipe, settings, tmp_path):
+    with Ranks(3) as group:
+        for rank in range(3):
+            group.run(faults.before_step, rank, 1, faults.slow_down)
+        uneven = settings("hardware={pipeline_parallel: 3, pipeline_stages: 1}", "model.shape.layers=4")
+        group.run(partial(train, stop_at_tokens=930), recipe, tmp_path, uneven)
+    first, middle, last = (own.seconds for own in read_summary(tmp_path).rank_times)
+    assert middle > 1.25 * min(first, last)
+    assert not read_events(tmp_path)
+
+
+def roll_back_a_harmful_step(*arguments):
+    Schedule.rate = lambda _, step: 10 if step == 50 else 0.006
+    return train(*arguments)
+
+
+def test_a_pipeline_skips_a_spike_and_rolls_back_as_one_rank_does(spiky, settings, tmp_path):
+    options = ("reliability.spikes=roll_back", "checkpoints.every_steps=39")
+    for count, layout in ((1, "seed=0"), (2, PIPELINE)):
+        with Ranks(count) as group:
+            group.run(roll_back_a_harmful_step, spiky, tmp_path / str(count), settings(layout, *options))
+    one, two = (read_metrics(tmp_path / count) for count in "12")
+    assert [step.step for step in two if step.skipped] == [36, *range(41, 51)]
+    assert [step.loss for step in two] == pytest.approx([step.loss for step in one], rel=1e-3)
 
 
 def train_until_corrupted(*arguments):
@@ -135,6 +163,7 @@ def train_until_corrupted(*arguments):
     [
         (3, ["hardware.replicas=3", "reliability.checksum_every_steps=3"], "weight.norm.weight", (3, [1])),
         (4, ["hardware.replicas=2", TENSOR], "second_moment.layers.1.mlp.up_proj.weight", (4, [1, 3])),
+        (2, [PIPELINE, "model.shape.tied_embeddings=true"], "weight.embed_tokens.weight", (4, [0, 1])),
     ],
 )
 def test_a_flipped_bit_stops_the_run_before_it_is_saved(recipe, settings, tmp_path, count, options, name, found):

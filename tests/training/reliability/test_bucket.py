@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from fodder.reports import write_report
 from fodder_core import locks, storage
 from fodder_core.errors import FodderError
 from training.outputs import bucket as buckets
@@ -80,7 +81,8 @@ def test_training_outlasts_a_bucket_that_fails_and_catches_up(recipe, copied, bu
     train(recipe, tmp_path, copied("checkpoints.every_steps=2"), stop_at_tokens=250)
     assert [(event.kind, event.step) for event in read_events(tmp_path)] == [("upload", 2)]
     assert steps_in(bucket) == [3]
-    assert read_summary(bucket).status == "stopped"
+    page = storage.read_bytes(write_report(bucket)).decode()
+    assert "stopped after step 3" in page and "did not reach the bucket" in page and "No step has been" not in page
 
 
 def test_a_checkpoint_with_weights_that_failed_leaves_the_bucket_too(recipe, copied, bucket, tmp_path, monkeypatch):

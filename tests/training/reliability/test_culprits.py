@@ -9,7 +9,11 @@ from hypothesis import strategies as st
 from training.reliability import diagnosis
 from training.reliability.checksums import checksum, find_odd_copies
 from training.reliability.flight_recorder import Collective
-from training.reliability.stragglers import WINDOW, Stragglers
+from training.reliability.stragglers import WINDOW, Share, Stragglers
+
+
+def among(pipeline_ranks):
+    return Stragglers([Share(rank) for rank in pipeline_ranks], 1.25)
 
 
 def named(stragglers, seconds, flops=None):
@@ -19,30 +23,36 @@ def named(stragglers, seconds, flops=None):
 
 
 def test_a_slow_rank_is_named_once_and_again_after_it_has_recovered():
-    stragglers, slow = Stragglers([0] * 4, 1.25), [1, 1, 1.4, 1]
+    stragglers, slow = among([0] * 4), [1, 1, 1.4, 1]
     assert [named(stragglers, seconds) for seconds in (slow, slow, [1] * 4, slow)] == [[2], [], [], [2]]
 
 
 def test_more_layers_or_more_tokens_make_no_straggler():
-    assert named(Stragglers([0, 1, 0, 1], 1.25), [1, 3, 1, 3]) == []
-    assert named(Stragglers([0, 1, 0, 1], 1.25), [1, 3, 2, 3]) == [2]
-    assert named(Stragglers([0, 0], 1.25), [1, 3], flops=[1e9, 3e9]) == []
-    assert named(Stragglers([0, 0], 1.25), [0.2, 3], flops=[0, 3e9]) == []
+    assert named(among([0, 1, 0, 1]), [1, 3, 1, 3]) == []
+    assert named(among([0, 1, 0, 1]), [1, 3, 2, 3]) == [2]
+    assert named(among([0, 0]), [1, 3], flops=[1e9, 3e9]) == []
+    assert named(among([0, 0]), [0.2, 3], flops=[0, 3e9]) == []
 
 
 def test_a_pause_or_a_few_milliseconds_make_no_straggler():
     seconds = np.ones((2, WINDOW))
     seconds[1, :3] = 100
-    assert Stragglers([0, 0], 1.25).find(seconds, np.ones_like(seconds)) == []
-    assert named(Stragglers([0, 0], 1.25), [0.005, 0.015]) == []
+    assert among([0, 0]).find(seconds, np.ones_like(seconds)) == []
+    assert named(among([0, 0]), [0.005, 0.015]) == []
 
 
 def test_a_pipeline_rank_without_peers_is_compared_with_its_past():
-    stragglers = Stragglers([0, 1, 2], 1.25)
+    stragglers = Stragglers([Share(0, 1, 9), Share(1, 2), Share(2, 1, 9)], 1.25)
     windows = ([1, 2, 9], [1, 2, 3], [2, 4, 6], [1, 3, 3])
     assert [named(stragglers, seconds) for seconds in windows] == [[], [], [], [1]]
     stragglers.forget_the_past()
-    assert named(stragglers, [5, 1, 1]) == []
+    assert named(stragglers, [4, 1, 1]) == []
+
+
+def test_a_pipeline_rank_that_is_slow_from_the_start_is_named_if_its_layers_cannot_explain_it():
+    shares = [Share(0, 0, 4), Share(1, 2), Share(2, 3), Share(3, 1, 4)]
+    runs = ([0.1, 2, 3, 5], [4, 2, 3, 1], [1, 3, 3, 2], [1, 2, 3, 9])
+    assert [named(Stragglers(shares, 1.25), seconds) for seconds in runs] == [[], [], [1], [3]]
 
 
 def said(*collectives, is_blocked=True):
