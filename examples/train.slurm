@@ -23,9 +23,11 @@ output=$2
 first_node=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)
 
 # The signal goes to the ranks, not to torchrun, which would kill them 30 seconds later whether they have saved or not.
+# It is the ranks that are waited for, too, as torchrun starts new ones.
 save_and_requeue() {
-    srun --overlap --ntasks-per-node=1 bash -c 'pkill -TERM -P "$(cat "/tmp/fodder-$SLURM_JOB_ID.pid")"'
-    wait || true
+    srun --overlap --ntasks-per-node=1 bash -c 'ranks=$(pgrep -P "$(cat "/tmp/fodder-$SLURM_JOB_ID.pid")")
+        kill -TERM $ranks
+        for rank in $ranks; do tail --pid="$rank" -f /dev/null; done' || true
     scontrol requeue "$SLURM_JOB_ID"
 }
 trap save_and_requeue USR1

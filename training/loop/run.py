@@ -109,8 +109,8 @@ class Run:
         self.writer.take_over()
         updates = self.spikes.allows(self.plan, number, extras[LOSS])
         with self.times.clock.working():
-            rate = self._update(number, gradient_norm, updates)
-        summary.step, summary.loss, summary.learning_rate = number, extras.pop(LOSS), rate
+            self._update(number, gradient_norm, updates)
+        summary.step = number
         self.times.after_step(step, work)
         self._log(step, work, gradient_norm, extras, updates)
         return upcoming
@@ -125,7 +125,7 @@ class Run:
             raise
         return upcoming if plan is self.plan else self._load(self.summary.step + 1)
 
-    def _update(self, number: int, gradient_norm: float, updates: bool) -> float:
+    def _update(self, number: int, gradient_norm: float, updates: bool) -> None:
         schedule, rate = self.plan.schedule, self.plan.schedule.rate(number)
         if updates:
             self.learner.optimizer.update(rate, gradient_norm, self.summary.earlier_updates + self.summary.step)
@@ -133,10 +133,10 @@ class Run:
             self.learner.model.zero_grad()
         if number in schedule.averaged_steps:
             self.learner.average.add(schedule.averaged_steps.index(number))
-        return rate
 
     def _log(self, step: Step, work: Work, gradient_norm: float, extras: dict[str, float], updates: bool) -> None:
         summary = self.summary
+        summary.loss, summary.learning_rate = extras.pop(LOSS), self.plan.schedule.rate(summary.step)
         tokens, flops = self._count(work)
         speed = self.meter.lap(tokens, flops, summary.planned_tokens - summary.tokens)
         summary.seconds += tokens / speed.tokens_per_second

@@ -54,7 +54,8 @@ def record_event(run: Path, event: Event) -> None:
 
 def read_events(run: str | Path) -> list[Event]:
     """Oldest first. A spike that a restart met again counts once, and a line that a kill cut short not at all."""
-    path, events = storage.join(str(run), EVENTS_NAME), {}
+    path = storage.join(str(run), EVENTS_NAME)
+    events: dict[str | int, Event] = {}
     for number, line in enumerate(storage.read_bytes(path).splitlines() if storage.is_file(path) else ()):
         with suppress(ValidationError):
             event = Event.model_validate_json(line)

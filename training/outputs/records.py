@@ -144,7 +144,7 @@ class RunSummary(BaseModel):
     tuning: Tuning | None = None
     time: TimeUse = Field(default_factory=TimeUse)
     rank_times: list[RankTime] = []
-    """By rank, in the latest attempt."""
+    """By rank, in the latest attempt that was timed."""
     spikes: SpikeHistory = SpikeHistory()
 
 

@@ -59,7 +59,8 @@ class RunWriter:
         """By this rank's clock. A rollback must have a checkpoint from before the first spike."""
         settings, step = self._plan.settings.checkpoints, self._summary.step
         is_late = time.monotonic() - self._saved_at >= 60 * settings.every_minutes
-        return is_late or step % (settings.every_steps or step + 1) == 0 or bool(self._reach and not self._saved_step)
+        is_asked_for = settings.every_steps is not None and step % settings.every_steps == 0
+        return is_late or is_asked_for or (self._reach > 0 and self._saved_step == 0)
 
     @property
     def has_unsaved_steps(self) -> bool:
@@ -101,7 +102,7 @@ class RunWriter:
             target = read_summary(early[-1])
             target.spikes.rollbacks = [*self._summary.spikes.rollbacks, spike]
             write_summary(early[-1], target)
-        return round(*self._cluster.add_up(folders.checkpoint_step(early[-1]) if early else 0))
+        return round(self._cluster.add_up(folders.checkpoint_step(early[-1]) if early else 0)[0])
 
     def close(self) -> None:
         if self.log:

@@ -12,7 +12,7 @@ class ReliabilitySettings(Settings):
 
     straggler_ratio: float = Field(default=1.25, gt=1)
     """A rank is named if its own work keeps taking this many times as long as that of its peers."""
-    hang_minutes: float = Field(default=10.0, gt=0)
+    hang_minutes: float = Field(default=10.0, gt=0, le=120)
     """The ranks exit if none gets on for so long. Reading data, compiling and writing may take up to two hours."""
     checksum_every_steps: int | None = Field(default=100, ge=1)
     """Copies of a weight on several ranks are compared at these steps, and before each save. `null` turns it off."""

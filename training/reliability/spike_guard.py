@@ -53,8 +53,8 @@ class SpikeGuard:
         )
         if documents:
             message += (
-                f" The most are from document {documents[0].document} of {documents[0].file}, "
-                f"and {listing_name(number)} lists all."
+                f" Document {documents[0].document} of {documents[0].file} has {documents[0].tokens:,} of them, "
+                f"and {listing_name(number)} lists the others."
             )
         record_event(self._folder, Event(kind="spike", step=number, message=message, documents=documents))
 

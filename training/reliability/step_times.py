@@ -28,7 +28,6 @@ class StepTimes:
         self._stragglers = Stragglers(self._shares, ratio)
         self._steps: list[tuple[float, float]] = []
         self._medians, self._windows = np.zeros(cluster.ranks), 0
-        summary.rank_times = []
 
     def after_step(self, step: Step, work: Work) -> None:
         """All ranks call this."""

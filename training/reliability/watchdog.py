@@ -81,11 +81,12 @@ class Watchdog:
             raise
 
     def _beat(self, store: dist.Store) -> None:
-        seen, counts, still = None, None, 0.0
+        seen, still = self._activity, 0.0
+        counts: list[object] = []
         while not self._done.wait(self._tick):
             activity, gets_on = self._activity, True
             if activity is not seen:
-                seen, counts, still = activity, None, 0
+                seen, counts, still = activity, [], 0
             else:
                 recorders = read_recorders(only_unfinished=True)
                 before, counts = counts, [recorder["pg_status"] for recorder in recorders.values()]
@@ -98,7 +99,7 @@ class Watchdog:
 
     def _watch(self, post_mortem: PostMortem) -> None:
         """It counts ticks and reads no clock, so a job that was suspended as a whole doesn't seem to have hung."""
-        pulses, quiet = None, 0.0
+        pulses, quiet = (0, 0), 0.0
         while not self._done.wait(self._tick):
             before, pulses = pulses, (self._own_pulse, self._pulse)
             quiet = quiet + self._tick if pulses == before else 0

@@ -9,7 +9,6 @@ import torch.distributed as dist
 
 from training.loop.learner import Learner
 from training.model.llama import Block
-from training.reliability import post_mortem
 
 
 def before_step(rank, number, harm):
@@ -45,14 +44,9 @@ def flip_a_bit(name, learner):
     learner.state()[name].to_local().view(torch.int32).view(-1)[0] ^= 1 << 12
 
 
-def answer_sooner():
-    post_mortem._ANSWER_SECONDS = 4
-
-
 if __name__ == "__main__":
     from fodder.cli.main import main
 
-    answer_sooner()
     if harm := {"0": kill, "1": stop}.get(os.environ["TORCHELASTIC_RESTART_COUNT"]):
         before_step(1, 9, harm)
     main()

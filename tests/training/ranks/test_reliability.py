@@ -29,7 +29,7 @@ from training.reliability.checksums import Corrupted
 
 __all__ = ["s3", "s3_front", "spiky"]
 
-IMPATIENT = "reliability.hang_minutes=0.1"
+IMPATIENT = "reliability.hang_minutes=0.2"
 TENSOR, CONTEXT, PIPELINE = (f"hardware.{name}_parallel=2" for name in ("tensor", "context", "pipeline"))
 
 

@@ -90,3 +90,13 @@ def test_a_checkpoint_with_weights_that_failed_leaves_the_bucket_too(recipe, cop
     with pytest.raises(Diverged):
         train(recipe, tmp_path, copied("checkpoints.every_steps=1"))
     assert (steps_in(bucket), read_summary(bucket).status) == ([1], "diverged")
+
+
+def test_a_rollback_reaches_a_checkpoint_that_only_the_bucket_had(spiky, copied, bucket, tmp_path, monkeypatch):
+    monkeypatch.setattr("training.loop.schedule.Schedule.rate", lambda _, step: 10 if step == 50 else 0.006)
+    settings = copied("reliability.spikes=roll_back", "checkpoints={every_steps: 30, keep: 1}")
+    train(spiky, tmp_path / "lost", settings, stop_at_tokens=96 * 52)
+    assert steps_in(bucket) == [30, 52]
+    assert train(spiky, tmp_path / "new", settings).loss < 0.1
+    assert steps_in(bucket) == [30, 60, 70]
+    assert read_summary(f"{bucket}/checkpoints/step-00000030").spikes.rollbacks == [51]

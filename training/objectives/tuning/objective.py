@@ -131,7 +131,7 @@ class TuningObjective(Objective):
     def work(self, step: Step, split: Split, run: RunSummary) -> Work:
         rows = [row for number in step.sequences for row in self._sequences[number]]
         batches = list(self._deal(rows, split))
-        drawn, terms, origins = Counter[str](), 0, []
+        drawn, terms, origins = Counter[str](), 0, list[Origin]()
         for own in (self.rows[number] for batch in batches for number in batch.rows):
             drawn[own.source] += len(own.example.inputs)
             terms += self.count_terms(own.example)
