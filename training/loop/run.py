@@ -47,9 +47,8 @@ class Run:
         self.splits = {length: self._split(length) for length in plan.sequence_lengths}
         self.summary = plan.summary.model_copy(deep=True, update={"device": self.device.name, "ranks": cluster.ranks})
         self.summary.status = "running"
-        splits = {length: split for length, (split, _) in self.splits.items()}
-        self.learner = restore_learner(plan, self.summary, hardware, cluster, splits[min(splits)], folder)
-        self.long_context = LongContextStages(plan, self.summary, self.learner, splits)
+        self.learner = restore_learner(plan, self.summary, hardware, cluster, self.splits[min(self.splits)], folder)
+        self.long_context = LongContextStages(plan, self.summary, self.learner, self.splits)
         self.writer = RunWriter(plan, self.summary, folder, cluster, bucket)
         self.summary.time = self.writer.count_time(began)
         ratio = plan.settings.reliability.straggler_ratio
@@ -96,7 +95,9 @@ class Run:
         """Train on `work`, and return that of the next step."""
         summary, number = self.summary, self.summary.step + 1
         step = self.plan.schedule.step(number)
-        self.learner.model.recompute = self.splits[step.phase.sequence_length][1]
+        self.learner.model.recompute = self.plan.recomputes(
+            self.device, self.cluster.ranks, step.phase, len(work.batches)
+        )
         self.watchdog.begin(number, f"step {number:,}")
         self.long_context.before_step(step.phase)
         with self.times.clock.working():
@@ -174,25 +175,24 @@ class Run:
         summary.flops += flops
         return sum(drawn), flops
 
-    def _split(self, length: int) -> tuple[Split, bool]:
-        """How sequences of this length are dealt out, and whether blocks are recomputed."""
+    def _split(self, length: int) -> Split:
+        """How sequences of this length are dealt out."""
         cluster = self.cluster
         footprint = self.plan.footprint(self.device, cluster.ranks, length)
-        split = Split(cluster.data_rank, cluster.data_ranks, footprint.micro_batch_tokens, cluster.token_multiple)
-        return split, footprint.recompute
+        return Split(cluster.data_rank, cluster.data_ranks, footprint.micro_batch_tokens, cluster.token_multiple)
 
     def _load(self, number: int) -> Work | None:
         if number > self.plan.schedule.steps:
             return None
         self._begin("reading data")
-        return self.plan.work(number, self.splits[self.plan.schedule.step(number).phase.sequence_length][0])
+        return self.plan.work(number, self.splits[self.plan.schedule.step(number).phase.sequence_length])
 
     def _validate(self) -> tuple[dict[str, float], dict[str, dict[str, float]]]:
         """The loss of each source, and its other means where the objective has any."""
         self._begin("validation")
         phase = self.plan.schedule.step(self.summary.step).phase
         losses, extras = {}, {}
-        split = self.splits[phase.sequence_length][0]
+        split = self.splits[phase.sequence_length]
         for name, means in self.plan.objective.validate(self.learner, split, self.summary):
             use = self.summary.sources[name]
             use.validation_loss = losses[name] = means.pop(LOSS)
