@@ -25,8 +25,13 @@ def open_container(file: IO[bytes], max_pixels: int) -> Iterator[InputContainer]
     """FFmpeg decodes a few frames as it opens a file, cover pictures too, so it needs the limit on pixels already."""
     # No protocol is named "none", so whatever a container refers to stays unopened.
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none", "max_pixels": str(max_pixels)}
+    with errors_as_damage(), av.open(file, "r", options=options, metadata_errors="replace") as container:
+        yield container
+
+
+@contextlib.contextmanager
+def errors_as_damage() -> Iterator[None]:
     try:
-        with av.open(file, "r", options=options, metadata_errors="replace") as container:
-            yield container
+        yield
     except av.FFmpegError as error:
         raise Unfit("damaged_record", f"it can't be decoded: {error.strerror}") from error

@@ -43,4 +43,4 @@ class SpeechSegments(Cutting):
             yield row
 
     def describe(self, row: MediaRow) -> str:
-        return f"{row.seconds:.1f} seconds from {row.start:.1f} on, {row.speech_share:.0%} of them speech"
+        return f"{row.seconds:.1f} seconds from {row.start:.1f} on"

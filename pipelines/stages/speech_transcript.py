@@ -42,7 +42,7 @@ class SpeechTranscript(RowStage):
         ]
 
     def describe(self, row: MediaRow) -> str:
-        return f"{row.language}, transcribed by the model" if row.transcribed else row.language or ""
+        return row.language or ""
 
     def _hear(self, row: MediaRow, memo: dict) -> "Heard":
         from curation.media.speech.audio import to_samples

@@ -40,7 +40,7 @@ def decode_audio(file: IO[bytes], max_seconds: float) -> Iterator[np.ndarray]:
 
 
 def _decode(container: InputContainer) -> Iterator[av.AudioFrame]:
-    """Sound MP3 files often have a tag or some junk between their packets, so a few may fail."""
+    """MP3 files that play well often have a tag or some junk between their packets, so a few may fail."""
     failures = 0
     for count, packet in enumerate(container.demux(container.streams.audio[0])):
         try:

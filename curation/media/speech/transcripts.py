@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from anyascii import anyascii
 from rapidfuzz import fuzz
-from rapidfuzz.distance import Indel, Levenshtein
+from rapidfuzz.distance import Levenshtein
 
 from curation.document import Drop
 from curation.media.speech.numerals import in_digits
@@ -69,7 +69,7 @@ def find_passage(transcript: str, heard: Heard) -> str:
         return range(max(0, place - _SLACK), min(len(bounds), place + _SLACK))
 
     def cost(first: int, last: int) -> int:
-        return Indel.distance(wanted, _letters("".join(words[first:last]), heard.language))
+        return Levenshtein.distance(wanted, _letters("".join(words[first:last]), heard.language))
 
     # What was found is just as long as what was heard, so its ends may be some words off.
     start, end = (bisect.bisect_left(bounds, letter) for letter in (found.dest_start, found.dest_end))

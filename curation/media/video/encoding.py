@@ -9,7 +9,7 @@ import numpy as np
 from av.video.reformatter import ColorRange, Colorspace
 from PIL import Image
 
-from curation.media.containers import Unfit
+from curation.media.containers import Unfit, errors_as_damage
 from curation.media.pictures import blur
 from curation.media.video.frames import Frame
 
@@ -32,6 +32,7 @@ def with_faces_blurred(frames: Iterable[Frame], faces: np.ndarray) -> Iterator[t
         yield frame, picture
 
 
+@errors_as_damage()
 def to_mp4(pictures: Iterable[tuple[Frame, Image.Image]]) -> bytes:
     """H.264 at the frames' own times. No sound, subtitles, tags, location or other track comes along."""
     file = io.BytesIO()

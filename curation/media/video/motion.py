@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from curation.media.containers import errors_as_damage
 from curation.media.video.frames import Frame
 
 _STEP_SECONDS, _LONGEST_STEP = 0.24, 0.3
@@ -19,16 +20,20 @@ class Survey(NamedTuple):
     motion: float
 
 
+@errors_as_damage()
 def survey(frames: Iterable[Frame]) -> Survey:
     """Frames a quarter of a second apart are compared. A cut counts for one step, so a slide show scores little."""
-    size, before, due, moving_seconds, end = None, None, 0.0, 0.0, 0.0
+    sizes: dict[str, tuple[int, int]] = {}
+    before, due, moving_seconds, end = None, 0.0, 0.0, 0.0
     for frame in frames:
-        size, end = size or frame.picture().size, frame.end
+        # A format of pixels that can't be converted must fail here, and not in a later stage.
+        if (form := frame.raw.format.name) not in sizes:
+            sizes[form] = frame.picture().size
+        end = frame.end
         if frame.start < due:
             continue
         grey = frame.raw.to_ndarray(width=_CELLS, height=_CELLS, format="gray", interpolation="AREA", threads=1)
         if before is not None and (np.abs(grey - before) > _LEVELS).mean() > _MOVING_SHARE:
             moving_seconds += min(frame.start - due + _STEP_SECONDS, _LONGEST_STEP)
         before, due = grey.astype(int), frame.start + _STEP_SECONDS
-    assert size
-    return Survey(*size, end, moving_seconds / end)
+    return Survey(*next(iter(sizes.values())), end, moving_seconds / end)

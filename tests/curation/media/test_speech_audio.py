@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
-from benchmarks.made_up_clips import not_speech, sound_file
+from benchmarks.made_up_clips import not_speech, sound_file, video_file
 from classifiers.media.voice_activity import VoiceActivity, find_voice_model
 from curation.media.containers import Unfit
 from curation.media.speech.audio import RATE, decode_audio, to_flac, to_samples
@@ -46,6 +47,12 @@ def test_every_format_keeps_its_length_and_pitch(form):
 def test_joined_mp3_files_of_two_rates_are_read_to_the_end():
     parts = [sound_file(TONE, "mp3", "libmp3lame", rate, tags={"title": "part"}) for rate in (44_100, 22_050)]
     assert len(to_samples(b"".join(parts))) / RATE == pytest.approx(4, abs=0.2)
+
+
+def test_a_video_gives_its_sound_track():
+    pictures = [Image.new("RGB", (64, 48))] * 5
+    assert len(to_samples(video_file(pictures, sound=True))) / RATE == pytest.approx(0.5, abs=0.05)
+    assert reason(video_file(pictures)) == "no_sound"
 
 
 def test_flac_loses_nothing():
