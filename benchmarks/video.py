@@ -57,7 +57,7 @@ CAPTIONS = {
     ],
 }
 TUNING = ("bottles.mp4", "sign-book.mkv")
-"""The limits were chosen on these. Scores are for the others."""
+"""The limits on text and matches were tried on these alone."""
 LINES = ["Ten tricks that nobody told you", "Number seven will surprise you", "Watch until the very end"] * 2
 OVERLAYS = {
     "as they are": lambda picture: picture,
