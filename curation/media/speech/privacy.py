@@ -12,6 +12,7 @@ from curation.privacy.cues import Cue
 from curation.privacy.settings import PiiType
 
 _HAN_DIGITS = str.maketrans("〇零幺一二三四五六七八九", "001123456789")
+_HYPHEN_IN_WORDS = re.compile(r"(?<=[^\W\d])-(?=[^\W\d])")
 _DIGIT_WORDS = {"oh": "0", "o": "0", "nought": "0", "meia": "6"}
 _DIGIT_WORD = "|".join(_DIGIT_WORDS)
 _TIMES = {"double": 2, "triple": 3, "treble": 3}
@@ -45,7 +46,8 @@ def find_spoken_pii(text: str, settings: PiiSettings) -> set[PiiType]:
     found = {hit.type for hit in find_pii(text, settings)}
     if _EMAIL.search(text):
         found.add("email")
-    for spelling in {in_digits(text.translate(_HAN_DIGITS), language) for language in LANGUAGES}:
+    words = _HYPHEN_IN_WORDS.sub(" ", text.translate(_HAN_DIGITS))
+    for spelling in {in_digits(words, language) for language in LANGUAGES}:
         spelling = _REPEATED.sub(lambda said: " ".join([said[2]] * _TIMES[said[1].lower()]), spelling)
         found.update(_long_numbers(spelling))
         # With its digits joined, a shorter number is known by the words before it, and an IBAN by its checksum.

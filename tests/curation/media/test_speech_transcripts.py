@@ -63,6 +63,7 @@ def test_a_segment_gets_its_part_of_a_long_transcript(before, passage, after, te
         ("You can get me on four one five, five five five, zero one three two.", "phone"),
         ("IT'S OH SEVEN SEVEN DOUBLE OH NINE HUNDRED FOUR SIX ONE", "phone"),
         ("It's 07700900461.", "phone"),
+        ("it is four-one-five, five-five-five, oh-one-three-two", "phone"),
         ("4-1-5-5-5-5-0-1-3-2", "phone"),
         ("My number is 5550132.", "phone"),
         ("call me at five five five oh one three two", "phone"),
