@@ -68,8 +68,9 @@ def die_while_writing_step_21():
 
 
 def read_timeouts():
-    with join_cluster(HardwareSettings(device="cpu", tensor_parallel=2)) as cluster:
-        backends = [group._get_backend(cluster.device) for group in cluster.mesh.get_all_groups()]
+    with join_cluster(HardwareSettings(device="cpu", context_parallel=2)) as cluster:
+        groups = *cluster.mesh.get_all_groups(), *cluster.weight_mesh.get_all_groups()
+        backends = [group._get_backend(cluster.device) for group in groups]
         return {backend.options._timeout.total_seconds() for backend in backends}
 
 
