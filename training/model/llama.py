@@ -211,7 +211,7 @@ class Llama(nn.Module):
 
         self.fill(device, draw)
 
-    def _apply_layers(self, layers: range, batch: Batch, hidden: Tensor | None = None) -> Tensor:
+    def _apply_layers(self, layers: range, batch: Batch, hidden: Any = None) -> Tensor:
         layout, copies = self._layout(batch), self._copies(batch)
         if hidden is None:
             hidden = F.embedding(self.own_slice(batch.inputs), self.embeddings()).to(self.dtype)

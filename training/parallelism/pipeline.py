@@ -79,7 +79,8 @@ class Pipeline:
 
     def _own_passes(self, batches: Sequence[Batch], backward: bool) -> Iterator[tuple[Pass, Tensor | None]]:
         """This rank's passes, each with what another rank has sent for it."""
-        model, arriving = self._model, {}
+        model = self._model
+        arriving: dict[Pass, tuple[Tensor, Any]] = {}
         for each in timetable(self._ranks, self._costs, len(batches), backward):
             rank, following = each.stage % self._ranks, each.following
             if rank == self._rank:

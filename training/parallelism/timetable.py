@@ -49,7 +49,8 @@ def timetable(ranks: int, costs: tuple[int, ...], micro_batches: int, backward: 
     """
     queues = [deque(rank_passes(rank, ranks, len(costs), micro_batches, backward)) for rank in range(ranks)]
     arrivals = {Pass(0, at): 0 for at in range(micro_batches)}
-    ends, clocks, awake = {}, [0] * ranks, [0]
+    ends: dict[Pass, int] = {}
+    clocks, awake = [0] * ranks, [0]
     while awake:
         rank = awake.pop()
         while queues[rank] and queues[rank][0] in arrivals:
