@@ -41,7 +41,10 @@ def run_job(folder: Path, device: str = "auto") -> Result:
 
 def _measure(job: Job, folder: Path, device: str) -> Result:
     hardware = _hardware(job, device)
-    settings = job.training.model_copy(update={"hardware": hardware})
+    reliability = job.training.reliability
+    if reliability.spikes == "auto":  # To skip bad batches would hide the harm that an experiment looks for.
+        reliability = reliability.model_copy(update={"spikes": "ignore"})
+    settings = job.training.model_copy(update={"hardware": hardware, "reliability": reliability})
     weights = job.recipe.stages[0].weights
     diverged = Result(
         name=job.name, status="diverged", seed=settings.seed, params=job.params, tokens=job.tokens, weights=weights

@@ -10,12 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ttest_rel
 
+from fodder.experiments import proxy
 from fodder.experiments.comparison import compare
 from fodder.experiments.jobs import Result, load_job
 from fodder.experiments.leaks import LeakFilter
 from fodder.experiments.settings import AblationSettings
 from fodder.experiments.summaries import load_summary
 from fodder.experiments.workers import assign_devices
+from fodder_core.errors import FodderError
 from mixes.documents import Documents
 from training.outputs.records import read_metrics
 
@@ -60,6 +62,16 @@ def test_a_document_leaks_if_it_shares_half_of_a_passage_or_of_itself(start, len
     ours, theirs = ({tuple(tokens[at : at + 8]) for at in range(len(tokens) - 7)} for tokens in (document, passage))
     expected = len(ours & theirs) >= max(6, min(len(ours), len(theirs)) / 2)
     assert LeakFilter([passage, np.arange(500, 900)]).leaks(document) == expected
+
+
+@pytest.mark.parametrize(("asked", "used"), [("auto", "ignore"), ("skip", "skip")])
+def test_a_proxy_skips_loss_spikes_only_if_asked(fodder, recipe, corpus, quick, tmp_path, monkeypatch, asked, used):
+    def stop(objective, folder, settings, **options):
+        raise FodderError(f"spikes: {settings.reliability.spikes}")
+
+    monkeypatch.setattr(proxy, "train_objective", stop)
+    options = ("--size", "12K", "--tokens", "24K", "--set", f"training.reliability.spikes={asked}", *quick)
+    assert f"spikes: {used}" in fodder("mix", "anneal", recipe, corpus, *options, "--output", tmp_path / "out").err
 
 
 def test_a_useful_set_helps_its_target_and_its_shuffled_words_do_not(fodder, recipe, made_up, quick, tmp_path):
