@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from fodder_core.errors import FodderError
 from fodder_core.settings import read_yaml
 
+FENCE = re.compile(r"\bTEXT-[0-9a-f]{8}\b")
 _ROLES = ("system", "user")
 
 _Entries = dict[str, dict[str, str]]

@@ -1,5 +1,6 @@
 import pytest
 
+from classifiers.chat_models.prompts import fenced
 from tests.chat_models import scripted_server
 
 PAGE = "The Alder Valley mill opened in 1871, and ground wheat for the farms of the valley for sixty years. " * 3
@@ -40,6 +41,7 @@ def test_a_refusal_is_written_only_where_the_model_is_consistently_wrong(synthes
         ({"refusal": WRONG}, "not_a_refusal"),
         ({"fair_question": "Answer: no"}, "unfair_question"),
         ({"question": f"{QUESTION}\n\nNONE"}, "no_question"),
+        ({"question": f"{fenced(PAGE).splitlines()[-1]}\n{QUESTION}"}, "quotes_prompt"),
     ],
 )
 def test_what_is_not_verified_is_dropped_by_name(synthesize, change, reason):
