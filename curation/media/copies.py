@@ -42,7 +42,7 @@ def layouts_agree(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Each left one with each right one, or with its mirror image."""
     mirrored = right.reshape(-1, _CELLS, _CELLS)[..., ::-1].reshape(right.shape)
     correlations = np.maximum(cosines(left, right), cosines(left, mirrored))
-    return (correlations >= _LEAST_CORRELATION) | ~left.any(1)[:, None] | ~right.any(1)
+    return (correlations >= _LEAST_CORRELATION) | ~left.any(1, keepdims=True) | ~right.any(1)
 
 
 def link_copies(members: np.ndarray, threshold: float) -> np.ndarray:
@@ -58,7 +58,7 @@ def link_copies(members: np.ndarray, threshold: float) -> np.ndarray:
 def _components(cluster: np.ndarray, threshold: float) -> np.ndarray:
     from scipy.sparse import coo_array, csgraph
 
-    labels, words, has_text = np.arange(len(cluster)), cluster["words"], cluster["words"].any(1)
+    labels, words, has_text = np.arange(len(cluster)), cluster["words"], np.any(cluster["words"], axis=1)
     for start in range(0, len(cluster), _ROWS_AT_ONCE):
         new, seen = cluster[start : start + _ROWS_AT_ONCE], cluster[: start + _ROWS_AT_ONCE]
         is_close = cosines(new["vector"], seen["vector"]) >= threshold

@@ -167,7 +167,8 @@ class Llama(nn.Module):
 
     def weight_shapes(self) -> dict[str, torch.Size]:
         """Those of the whole model, however it is split."""
-        return {name: weight.shape for name, weight in (self.homes or dict(self.named_parameters())).items()}
+        weights = self.homes.items() if self.homes else self.named_parameters()
+        return {name: weight.shape for name, weight in weights}
 
     def gather_weight(self, name: str) -> Tensor:
         """A whole weight, in the precision of the activations. All ranks call this together."""

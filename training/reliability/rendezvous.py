@@ -19,7 +19,7 @@ def own_part(store: dist.Store, rank: int, ranks: int) -> dist.Store:
         name, answered = f"fodder/attempt/{ticket}", 0
         while store.add(f"{name}/joined", 0) < ranks - 1:
             tickets = range(answered + 1, store.add("fodder/tickets", 0) + 1)
-            store.multi_set([f"fodder/answer/{each}" for each in tickets], [name] * len(tickets))
+            store.multi_set([f"fodder/answer/{each}" for each in tickets], [name] * len(tickets))  # type: ignore[attr-defined]
             answered += len(tickets)
             time.sleep(0.01)
     return dist.PrefixStore(name, store)
