@@ -1,5 +1,6 @@
 """How a recipe is trained. What is left unset follows from the recipe and the model."""
 
+import re
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -165,8 +166,15 @@ class CheckpointSettings(Settings):
     """How many of the newest are kept."""
     at_end: bool = True
     """Whether the last step is saved too, so that another run can start from it with its optimizer."""
-    bucket: str | None = Field(default=None, pattern=r"^(s3|gs)://[^/@:]+(/.*)?$")
+    bucket: str | None = None
     """An s3:// or gs:// folder that gets a copy of the run at each save. A run on an empty disk resumes from it."""
+
+    @field_validator("bucket")
+    @classmethod
+    def _check_bucket(cls, bucket: str | None) -> str | None:
+        if bucket is not None and not re.fullmatch(r"(s3|gs)://[^/@:]+(/.*)?", bucket):
+            raise ValueError("give an s3:// or gs:// folder, and keep credentials in the environment")
+        return bucket
 
 
 class ValidationSettings(Settings):

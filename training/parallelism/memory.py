@@ -132,7 +132,7 @@ class _Needs:
         kept = blocks * (self._slice if self._recompute else self._kept)
         backward = self._kept * (1 + self._recompute)
         # A rank takes the embeddings and the output layer whole, and has their gradients in both precisions.
-        ends = self._table * (value + 4 + 4 / self._degrees.tensor) * (rank == 0)
+        ends: float = self._table * (value + 4 + 4 / self._degrees.tensor) * (rank == 0)
         if rank == ranks - 1:
             ends = self._table * (3 * value + 4) + self._logits
         reducing = self._block * (value + 4)
