@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from fodder_core.errors import FodderError
 from fodder_core.settings import read_yaml
 
-FENCE = re.compile(r"\bTEXT-[0-9a-f]{8}\b")
+_FENCE = re.compile(r"\bTEXT-[0-9a-f]{8}\b")
+_QUOTED_WORDS = 10
 _ROLES = ("system", "user")
 
 _Entries = dict[str, dict[str, str]]
@@ -37,6 +39,7 @@ class Prompts:
         """The text of the shipped file."""
         self.sha256 = hashlib.sha256(json.dumps(entries, sort_keys=True).encode()).hexdigest()
         self._place = place
+        self._phrases = {phrase for entry in entries.values() for text in entry.values() for phrase in _phrases(text)}
         self._templates = {
             name: {role: _JINJA.from_string(entry[role]) for role in _ROLES if role in entry}
             for name, entry in entries.items()
@@ -52,6 +55,15 @@ class Prompts:
     def text(self, entry: str, /, **values: Any) -> str:
         """The user's message alone."""
         return self.messages(entry, **values)[-1]["content"]
+
+    def are_quoted_in(self, answer: str) -> bool:
+        """Whether it repeats a fence or our wording, which the reader of a dialogue has never seen."""
+        return bool(_FENCE.search(answer)) or not self._phrases.isdisjoint(_phrases(answer))
+
+
+def _phrases(text: str) -> Iterator[tuple[str, ...]]:
+    words = re.findall(r"\w+", text.casefold())
+    return zip(*(words[at:] for at in range(_QUOTED_WORDS)), strict=False)
 
 
 def load_prompts(shipped: Path, own: str | None = None) -> Prompts:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from classifiers.annotation.rubric import Rubric
 from classifiers.chat_models import Answer, ChatClient, Refused, Request
-from classifiers.chat_models.prompts import FENCE, Prompts
+from classifiers.chat_models.prompts import Prompts
 from curation.verifiers.fences import without_thoughts
 from fodder.synthesis.kinds.kind import Rejected, Step, Turn
 
@@ -41,14 +41,14 @@ class Author:
     def sample(self, prompt: str | Sequence[Turn], count: int, *, draw: object = 0, **values: Any) -> list[str]:
         """Those of `count` answers that can go into a row. `prompt` is an entry of the prompt file, or a dialogue."""
         texts = map(_text, self._draw(self.model, prompt, values, count, draw))
-        return [text for text in texts if text and not FENCE.search(text)]
+        return [text for text in texts if text and not self.prompts.are_quoted_in(text)]
 
     def write(self, prompt: str | Sequence[Turn], *, draw: object = 0, by_judge: bool = False, **values: Any) -> str:
         (answer,) = self._draw(self.judge if by_judge else self.model, prompt, values, 1, draw)
         if not (text := _text(answer)):
             raise _unfinished(answer, prompt)
-        if FENCE.search(text):
-            raise Rejected("quotes_prompt", f'The answer to "{_name(prompt)}" repeats the markers of that prompt.')
+        if self.prompts.are_quoted_in(text):
+            raise Rejected("quotes_prompt", f'The answer to "{_name(prompt)}" repeats a part of the instructions.')
         return text
 
     def ask_judge(self, prompt: str, labels: tuple[str, ...] = YES_OR_NO, **values: Any) -> Judgement:
