@@ -182,5 +182,5 @@ def test_another_modality_than_the_run_is_for_is_counted_and_named(tmp_path):
 
 def test_without_the_extra_the_command_says_what_to_install(monkeypatch):
     monkeypatch.setattr(extra, "find_spec", lambda name: name != "av")
-    with pytest.raises(FodderError, match=r"\(av\).*pip install 'fodder\[media\]'"):
+    with pytest.raises(FodderError, match=r"\(av\).*pip install '\.\[media\]'"):
         load_config(kind="media")
