@@ -16,6 +16,7 @@ _FIRST_BLOCK = re.compile(r"^[^\n`]*```[^\n`]*\n.*?```", re.DOTALL | re.MULTILIN
 _HEADING = r"^[#* ]*(?:{})[* ]*(?::[* ]*|$)"
 _OPENING_LABEL = re.compile(_HEADING.format("question|problem|request|user"), re.IGNORECASE | re.MULTILINE)
 _NONE = re.compile(r"\A\W*(?i:none)\W*\Z|^[*\"' ]*NONE[*\"'. ]*$", re.MULTILINE)
+_UNSEEN_SOURCE = re.compile(r"\b(?:the|this) (?:passage(?! of)|excerpt)\b", re.IGNORECASE)
 _ANSWER_LABEL = re.compile(_HEADING.format("(?:final )?answer|solution|assistant"), re.IGNORECASE | re.MULTILINE)
 
 
@@ -67,4 +68,6 @@ def bare_question(reply: str) -> str:
         question = question[label.end() :].strip()
     if not question or _NONE.search(question):
         raise Rejected("no_question", "The model found nothing to ask.")
+    if source := _UNSEEN_SOURCE.search(question):
+        raise Rejected("refers_to_passage", f'The question speaks of "{source[0]}", which its reader will not see.')
     return question[1:-1] if question.count('"') == 2 and question[0] == question[-1] == '"' else question
