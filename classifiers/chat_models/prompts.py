@@ -14,7 +14,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from fodder_core.errors import FodderError
 from fodder_core.settings import read_yaml
 
-_FENCE = re.compile(r"\bTEXT-[0-9a-f]{8}\b")
+_FENCE = re.compile(r"\bTEXT-[0-9a-f]{8}\b", re.IGNORECASE)
 _QUOTED_WORDS = 10
 _ROLES = ("system", "user")
 

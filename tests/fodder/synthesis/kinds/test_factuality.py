@@ -42,7 +42,7 @@ def test_a_refusal_is_written_only_where_the_model_is_consistently_wrong(synthes
         ({"fair_question": "Answer: no"}, "unfair_question"),
         ({"question": f"{QUESTION}\n\nNONE"}, "no_question"),
         ({"question": "When, by the passage, did the mill open?"}, "refers_to_passage"),
-        ({"question": f"{fenced(PAGE).splitlines()[-1]}\n{QUESTION}"}, "quotes_prompt"),
+        ({"question": f"{fenced(PAGE).splitlines()[-1].capitalize()}\n{QUESTION}"}, "quotes_prompt"),
         ({"refusal": f"{REFUSAL} Say plainly what you don't know, and what kind of source would."}, "quotes_prompt"),
     ],
 )
