@@ -106,7 +106,7 @@ def test_archives_are_read_three_deep(read):
 
 @pytest.mark.parametrize("pack", [zipped, lambda files: tar(files, "w:gz")])
 def test_what_unpacks_to_too_much_is_dropped_by_name(read, monkeypatch, pack):
-    monkeypatch.setattr(bundles, "_ALWAYS_ALLOWED_BYTES", 1)
+    monkeypatch.setattr(bundles, "ALWAYS_ALLOWED_BYTES", 1)
     content = pack({"a.txt": b"A", "zeros.txt": bytes(1 << 20)})
     assert sorted(fates(read("packed", content))) == [("", "too_large"), ("a.txt", "A")]
     assert len(read("packed", content, max_archive_ratio=10_000)[1].text) == 1 << 20

@@ -1,4 +1,5 @@
 import _thread
+import json
 import subprocess
 import sys
 import threading
@@ -10,8 +11,11 @@ import psutil
 import pytest
 
 from fodder_core.errors import FodderError
+from pipelines.config import load_config
+from pipelines.curate import curate
 from pipelines.runners import Execution, open_runner
-from tests.pipelines.crawls import checksums
+from tests.curation.media.made_media import jpeg, write_files
+from tests.pipelines.crawls import article, checksums
 from tests.pipelines.runners.flink.conftest import listening_in_mid_job, token_files, wait_for
 
 
@@ -49,6 +53,26 @@ def test_tokens_from_workers_lent_beside_the_task_managers_are_the_local_ones(lo
         finally:
             sidecar.terminate()
     assert token_files(tmp_path) == local.tokens
+
+
+def dialogue(number):
+    turns = {"user": f"What happened on day {number}?", "assistant": article(number)}
+    return json.dumps({"messages": [{"role": role, "content": text} for role, text in turns.items()]})
+
+
+@pytest.mark.parametrize("kind", ["media", "dialogues"])
+def test_other_kinds_of_record_give_the_local_shards(cluster, tmp_path, kind):
+    if kind == "media":
+        files = {f"{number}.jpg": jpeg(number) for number in range(6)}
+        files |= {f"{number}.txt": f"A painting with {number} soft blots of colour" for number in range(5)}
+        skipped = ("quality", "dedup", "ocr", "unsafe", "faces")
+    else:
+        files, skipped = {"chats.jsonl": "\n".join(map(dialogue, (*range(5), 0)))}, ("semantic_dedup",)
+    inputs, config = write_files(tmp_path / "in", files), load_config(skip=skipped, kind=kind)
+    for name, execution in (("local", Execution(workers=1)), ("flink", on(cluster))):
+        counts = curate(inputs, tmp_path / name, config, execution=execution).counts
+        assert (counts.records, counts.kept) == (6, 5)
+    assert checksums(tmp_path / "flink") == checksums(tmp_path / "local")
 
 
 def test_ctrl_c_cancels_the_job_and_one_that_was_cancelled_on_the_cluster_is_not_sent_again(cluster, tmp_path):
