@@ -74,13 +74,12 @@ def test_a_validation_file_is_measured_and_rows_with_its_prompts_are_left_out(ba
 
 
 def test_a_curated_folder_gives_its_mix_by_capability(base, tuning, tmp_path):
-    rows = [
-        to_row(parse_row({"prompt": f"cat {number}", "completion": "dog"})[0]) | {"domain": domain, "repeats": repeats}
-        for number, (domain, repeats) in enumerate([("code", 3), ("general", 1), ("general", None)])
-    ]
-    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "part.parquet")
-    shard = Shard(path="part.parquet", kind="corpus", rows=3, bytes=0, sha256="")
-    write_manifest(str(tmp_path), Manifest(shards=[shard]))
+    shards = []
+    for number, (domain, repeats) in enumerate([("code", 3), ("general", 1), ("general", None)]):
+        row = to_row(parse_row({"prompt": f"cat {number}", "completion": "dog"})[0]) | {"repeats": repeats}
+        pq.write_table(pa.Table.from_pylist([row]), tmp_path / f"{number}.parquet")
+        shards.append(Shard(path=f"{number}.parquet", kind="corpus", domain=domain, rows=1, bytes=0, sha256=""))
+    write_manifest(str(tmp_path), Manifest(shards=shards))
     objective = prepare("sft", [tmp_path], base, tuning("data.held_out=0", "data.epochs=2"))
     assert Counter(row for step in drawn_rows(objective) for row in step) == {0: 6, 1: 2, 2: 2}
     assert {name: use.planned_tokens / use.unique_tokens for name, use in objective.sources.items()} == {

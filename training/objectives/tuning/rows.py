@@ -10,7 +10,7 @@ import numpy as np
 from fodder_core import storage
 from fodder_core.chat import Dialogue, Tally, Unusable, read_dialogues
 from fodder_core.errors import FodderError
-from fodder_core.manifest import MANIFEST_NAME
+from fodder_core.manifest import MANIFEST_NAME, read_manifest
 from training.chat import Unrenderable
 from training.objectives.tuning.examples import Example
 from training.tune_settings import DataSettings
@@ -96,15 +96,20 @@ def order_rows(rows: Sequence[Row], epochs: float, seed: int) -> Iterator[list[i
 def _read(path: str, encode: Encode, max_length: int, left_out: Tally) -> Iterator[Row]:
     name = storage.readable(storage.name(path.rstrip("/")))
     curated = not storage.is_file(path) and storage.is_file(storage.join(path, MANIFEST_NAME))
-    for dialogue in read_dialogues(path):
-        if isinstance(dialogue, Unusable):
-            left_out.add(dialogue)
-        elif isinstance(example := _encode(dialogue, encode, max_length), Unusable):
-            left_out.add(Unusable(example.reason, f"{dialogue.id}: {example.detail}"))
-        else:
-            mix = dialogue.extra if curated else {}
-            source, repeats = mix.get("domain") or name, mix.get("repeats") or 1
-            yield Row(example, source, hash_prompt(dialogue), repeats, name, dialogue.id)
+    parts = [(path, name)]
+    if curated:
+        parts = [
+            (storage.join(path, each.path), each.domain or name) for each in read_manifest(path).shards_of("corpus")
+        ]
+    for part, source in parts:
+        for dialogue in read_dialogues(part):
+            if isinstance(dialogue, Unusable):
+                left_out.add(dialogue)
+            elif isinstance(example := _encode(dialogue, encode, max_length), Unusable):
+                left_out.add(Unusable(example.reason, f"{dialogue.id}: {example.detail}"))
+            else:
+                repeats = (dialogue.extra.get("repeats") or 1) if curated else 1
+                yield Row(example, source, hash_prompt(dialogue), repeats, name, dialogue.id)
 
 
 def _encode(dialogue: Dialogue, encode: Encode, max_length: int) -> Example | Unusable:
