@@ -71,14 +71,13 @@ class Bench:
 
 
 def compare(bench: Bench, options: argparse.Namespace) -> None:
-    """A shared machine's speed drifts, so the quick presets run before and after datatrove, and the mean counts."""
+    """A shared machine's speed drifts, so each preset runs before and after datatrove, and the mean counts."""
     seconds: dict[str, list[float]] = defaultdict(list)
     kept: dict[str, int] = {}
     stages: dict[str, dict[str, float]] = {}
-    quick = [preset for preset in options.presets if preset != "llama3"]
     for preset in options.presets:
         bench.warm_up(preset)
-    for name in [*quick, "datatrove", *options.presets] if options.datatrove else options.presets:
+    for name in [*options.presets, "datatrove", *options.presets] if options.datatrove else options.presets:
         if name == "datatrove":
             bench.datatrove(options, "warm-up")
             usage, result = bench.datatrove(options)
