@@ -1,6 +1,6 @@
 """The speed, the memory and the accuracy of `fodder media curate`, on the sample photographs, clips and recordings.
 
-python benchmarks/media.py [image] [video] [speech] [memory] [match] [copies] [--set KEY=VALUE]... [--output DIR]
+python benchmarks/media.py [image] [video] [speech] [memory] [clips] [match] [copies] [--set KEY=VALUE]...
 
 A modality's part runs the command on a tenth of its sample, and on all of it. `memory` does so with many more images,
 and without the models, whose memory is the same for any input. With no part named, all run.
@@ -23,9 +23,9 @@ from fodder_core.summary import read_summary
 from tools.data import DATA
 
 SAMPLES = {"image": DATA / "media/images", "video": DATA / "media/video", "speech": DATA / "media/speech"}
-PARTS = [*SAMPLES, "memory", "match", "copies"]
+PARTS = [*SAMPLES, "memory", "clips", "match", "copies"]
 WITHOUT_MODELS = ("--skip", "quality,dedup,ocr,unsafe,faces")
-SHARDS, IMAGES_A_SHARD = 10, 540
+SHARDS, IMAGES_A_SHARD = (1, 10, 50), 540
 
 
 def read_rows(modality: str) -> list[dict]:
@@ -61,7 +61,7 @@ def measure_sample(modality: str, folder: Path, options: list[str]) -> None:
 
 
 def measure_memory(folder: Path) -> None:
-    rows, shards = read_rows("image"), [folder / f"{number:05}.tar" for number in range(SHARDS)]
+    rows, shards = read_rows("image"), [folder / f"{number:05}.tar" for number in range(max(SHARDS))]
     for path in shards:
         with tarfile.open(path, "w") as shard:
             for number in range(IMAGES_A_SHARD):
@@ -71,8 +71,17 @@ def measure_memory(folder: Path) -> None:
                     header = tarfile.TarInfo(f"{number}.{extension}")
                     header.size = len(content)
                     shard.addfile(header, io.BytesIO(content))
-    run(shards[:1], folder / "memory-tenth", list(WITHOUT_MODELS))
-    run(shards, folder / "memory", list(WITHOUT_MODELS))
+    for count in SHARDS:
+        run(shards[:count], folder / f"memory-{count}", list(WITHOUT_MODELS))
+
+
+def measure_clips(folder: Path, options: list[str]) -> None:
+    """The sample has too few clips for a tenth, so this repeats one, with dedup off."""
+    for count in (1, 10):
+        (inputs := folder / f"clips-{count}-input").mkdir()
+        for number in range(count):
+            shutil.copy(SAMPLES["video"] / "sign-book.mkv", inputs / f"{number}.mkv")
+        run([inputs], folder / f"clips-{count}", [*options, "--skip", "dedup"])
 
 
 def measure_match() -> None:
@@ -104,6 +113,8 @@ def main() -> None:
                 measure_sample(part, folder, [f"--set={each}" for each in arguments.set])
             elif part == "memory":
                 measure_memory(folder)
+            elif part == "clips":
+                measure_clips(folder, [f"--set={each}" for each in arguments.set])
             elif part == "match":
                 measure_match()
             else:

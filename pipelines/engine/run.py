@@ -76,6 +76,8 @@ def write_output(
                 for number, step in enumerate(steps.steps):
                     for name, members in step.stage.collect(table).items():
                         sets[f"{number}-{name}"] = np.union1d(members, sets.get(f"{number}-{name}", members[:0]))
+                # The writers' small pieces lie between the blocks' large buffers, and would keep the heap growing.
+                pa.default_memory_pool().release_unused()
                 progress.advance(block.rows)
         watch.charge("write")
         shards = {shard.path: [shard.model_dump_json()] for writer in writers.values() for shard in writer.shards}
