@@ -68,6 +68,11 @@ class MediaRow(Document):
     def whole_text(self) -> str:
         return self.text
 
+    def erase(self) -> None:
+        """Its bytes, its caption, and all that could lead to it."""
+        self.text = self.uncut_text = ""
+        self.data = self.url = self.page_url = self.metadata = self.own_fields = None
+
     def segment(self, start: float, seconds: float, data: bytes | None) -> "MediaRow":
         """A part of this recording, as a record of its own."""
         id = xxhash.xxh3_128_hexdigest(f"{self.id} {start:.4f}".encode())

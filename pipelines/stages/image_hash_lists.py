@@ -23,6 +23,5 @@ class HashLists(RowStage):
 
     def apply(self, row: MediaRow) -> Drop | None:
         if drop := self.load(HashList, "hash_lists").check(pictures.decode(row.data or b""), self.settings):
-            row.text = ""
-            row.data = row.url = row.page_url = row.metadata = row.own_fields = None
+            row.erase()
         return drop

@@ -30,7 +30,6 @@ class VideoHashLists(RowStage):
 
         for picture in pictures_at(row.data or b"", itertools.count(0, self.video_screening.every_seconds)):
             if drop := self.load(HashList, "hash_lists").check(picture, self.settings):
-                row.text = row.uncut_text = ""
-                row.data = row.url = row.page_url = row.metadata = row.own_fields = None
+                row.erase()
                 return drop
         return None
