@@ -3,15 +3,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from curation.dedup import semantic
 from curation.dedup.clusters import LINK, Graph
 from curation.media.copies import link_copies, member_type
 from curation.media.row import IMAGE, MediaRow, all_but
 from curation.media.settings import CopySettings
-from fodder_core import storage
 from pipelines.engine import Batch
-from pipelines.engine.stage import load_arrays, save_arrays
 from pipelines.engine.tally import Tally
+from pipelines.stages.kmeans import KMeans
 from pipelines.stages.minhash import MinHash
 
 if TYPE_CHECKING:
@@ -30,12 +28,10 @@ class ImageCopies(MinHash):
 
     def link(self, flow: "Flow") -> None:
         sizes = flow.total("Filter, score and embed", _count, ["copy_vector"])
-        self._member, self._images = member_type(int(next(iter(sizes), _ANY_SIZE))), int(sum(sizes.values()))
-        self._clusters = semantic.count_clusters(self._images, self.settings.cluster_size, self.settings.probes)
-        self._centroids = storage.join(flow.folder, "centroids.npz")
-        if self._clusters > 1:
-            flow.shuffle(self._sample, self._train, lambda *_: None, self._member, None, None)
-        flow.shuffle(self._join, self._link, _start_graph, self._member, LINK, self.settings.probes * self._images)
+        self._member, images = member_type(int(next(iter(sizes), _ANY_SIZE))), int(sum(sizes.values()))
+        probes = self.settings.probes
+        join = KMeans(self._members, self._member, "id", images, self.settings.cluster_size, probes).fit(flow)
+        flow.shuffle(join, self._link, _start_graph, self._member, LINK, probes * images)
 
     def describe(self, row: MediaRow) -> None:  # type: ignore[override]
         return None
@@ -46,21 +42,6 @@ class ImageCopies(MinHash):
         places = ((np.array([0, 0, batch.block.index, number], "<u4").tobytes(), row) for number, row in numbered)
         packed = (place + bytes.fromhex(row.id)[:8] + row.copy_vector for place, row in places)
         return np.frombuffer(b"".join(packed), self._member)
-
-    def _sample(self, batch: Batch) -> np.ndarray:
-        members = self._members(batch)
-        return members[semantic.is_sampled(members["id"], self._images, self._clusters)]
-
-    def _train(self, sample: np.ndarray) -> np.ndarray:
-        vectors = sample["vector"][sample["id"].argsort()]
-        save_arrays(self._centroids, centroids=semantic.find_centroids(vectors, self._clusters))
-        return sample[:0]
-
-    def _join(self, batch: Batch) -> np.ndarray:
-        members = self._members(batch)
-        if self._clusters == 1:
-            return members
-        return semantic.join_clusters(members, load_arrays(self._centroids)["centroids"], self.settings.probes)
 
     def _link(self, members: np.ndarray) -> np.ndarray:
         return link_copies(members, self.settings.threshold)

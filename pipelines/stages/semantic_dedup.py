@@ -10,11 +10,10 @@ from curation.dedup import semantic
 from curation.dedup.keys import UNDATED, spell_id
 from curation.dedup.settings import DedupSettings, SemanticDedupSettings
 from curation.document import Document, Drop
-from fodder_core import storage
 from fodder_core.errors import name_some
 from pipelines.engine import Batch, CorpusStage
-from pipelines.engine.stage import load_arrays, save_arrays
 from pipelines.engine.tally import Tally, add
+from pipelines.stages.kmeans import KMeans
 
 if TYPE_CHECKING:
     from pipelines.engine.flow import Flow
@@ -42,22 +41,13 @@ class SemanticDedup(CorpusStage):
 
     def exchange(self, flow: "Flow") -> None:
         widths = flow.total("Filter, score and embed", _count, ["semantic_vector"])
-        width, self._documents = next(iter(widths), "1"), int(sum(widths.values()))
+        width, documents = next(iter(widths), "1"), int(sum(widths.values()))
         self.key_type, probes = semantic.member_type(int(width)), self.settings.probes
-        self._clusters = semantic.count_clusters(self._documents, self.settings.cluster_size, probes)
-        self._centroids = storage.join(flow.folder, "centroids.npz")
-        if self._clusters > 1:
-            flow.shuffle(self._sample, self._train, lambda *_: None, self.key_type, None, None)
+        join = KMeans(self._rows, self.key_type, "text", documents, self.settings.cluster_size, probes).fit(flow)
         claim, save = semantic.CLAIM, functools.partial(_save, "claims")
-        flow.shuffle(self.keys, self.decide, save, self.key_type, claim, probes * self._documents)
+        flow.shuffle(join, self.decide, save, self.key_type, claim, probes * documents)
         save = functools.partial(_save, "answers")
-        flow.shuffle(_ask_about_winners, semantic.uphold, save, claim, None, self._documents, with_rows=False)
-
-    def keys(self, batch: Batch) -> np.ndarray:
-        documents = self._rows(batch)
-        if not storage.exists(self._centroids):
-            return documents
-        return semantic.join_clusters(documents, load_arrays(self._centroids)["centroids"], self.settings.probes)
+        flow.shuffle(_ask_about_winners, semantic.uphold, save, claim, None, documents, with_rows=False)
 
     def decide(self, keys: np.ndarray) -> np.ndarray:
         return semantic.find_copies(keys, self.settings.threshold)
@@ -77,15 +67,6 @@ class SemanticDedup(CorpusStage):
                 f"semantic_dedup passed over {sum(counts.values()):,} documents, in {name_some(sorted(counts))}: "
                 "its model doesn't know their language or script. Another may: set semantic_dedup.model."
             )
-
-    def _sample(self, batch: Batch) -> np.ndarray:
-        documents = self._rows(batch)
-        return documents[semantic.is_sampled(documents["text"], self._documents, self._clusters)]
-
-    def _train(self, sample: np.ndarray) -> np.ndarray:
-        vectors = sample["vector"][sample["text"].argsort()]
-        save_arrays(self._centroids, centroids=semantic.find_centroids(vectors, self._clusters))
-        return sample[:0]
 
     def _rows(self, batch: Batch) -> np.ndarray:
         numbered = zip(batch.numbers, batch.rows, strict=True)
