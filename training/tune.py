@@ -8,7 +8,7 @@ from training.loop.run import Observer
 from training.loop.trainer import train_objective
 from training.objectives.tuning.base_model import open_base_model
 from training.objectives.tuning.dpo import Dpo
-from training.objectives.tuning.objective import TuningObjective
+from training.objectives.tuning.objective import TuningObjective, Watcher
 from training.objectives.tuning.reward import Reward
 from training.objectives.tuning.sft import Sft
 from training.outputs.records import RunSummary
@@ -27,9 +27,11 @@ def tune(
     validation: Sequence[str | Path] = (),
     stop_at_tokens: int | None = None,
     observe: Observer | None = None,
+    watch: Watcher | None = None,
 ) -> RunSummary:
     """`train_objective` for `sft`, `reward` or `dpo`, on files of dialogues or curated chat folders."""
     objective = prepare(kind, data, model, settings or TuneSettings(), validation)
+    objective.watch = watch or objective.watch
     return train_objective(
         objective, output, objective.settings, start_from=model, stop_at_tokens=stop_at_tokens, observe=observe
     )

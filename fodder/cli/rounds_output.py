@@ -5,7 +5,7 @@ from pathlib import Path
 
 from classifiers.chat_models import Estimate
 from fodder.cli.chat_models import print_summary
-from fodder.cli.running import show_progress
+from fodder.cli.running import ProgressLines, show_progress
 from fodder.cli.terminal import console, printable
 from fodder.cli.training_output import Progress, print_outcome, print_table
 from fodder.synthesis.accuracy import Interval, Measured, Results
@@ -31,6 +31,9 @@ class Terminal(Audience):
 
     def stepped(self, run: RunSummary, metrics: StepMetrics | None) -> None:
         self._steps(run, metrics)
+
+    def scoring(self) -> Watcher:
+        return ProgressLines()
 
     def tuned(self, run: RunSummary, folder: str) -> None:
         for reason, count in run.tuning.left_out.items() if run.tuning else ():

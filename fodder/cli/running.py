@@ -44,7 +44,7 @@ def split_beam_options(arguments: Sequence[str]) -> tuple[list[str], tuple[str, 
 def show_progress() -> Iterator[Watcher]:
     """Bars on a terminal. In a log, a line for each job and one every half minute."""
     if not error_console.is_terminal:
-        yield _ProgressLines()
+        yield ProgressLines()
         return
     columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TimeRemainingColumn(), "left")
     with Progress("{task.description}", *columns, console=error_console, speed_estimate_period=300) as bars:
@@ -64,7 +64,7 @@ def show_progress() -> Iterator[Watcher]:
         finish_bars()
 
 
-class _ProgressLines:
+class ProgressLines:
     def __init__(self) -> None:
         self._name = ""
         self._started = self._printed = 0.0

@@ -38,6 +38,7 @@ def _tune(
 
     settings = build_settings(TuneSettings, read_yaml(config) if config else {}, overrides or [])
 
+    from fodder.cli.running import ProgressLines
     from fodder.cli.training_output import print_rows
     from training.loop.trainer import train_objective
     from training.tune import prepare
@@ -45,7 +46,8 @@ def _tune(
     objective = prepare(str(context.info_name), data, model, settings, validation or ())
     if leads():
         print_rows(objective.data)
-        console.print("Loading the model, and scoring rows with its first weights")
+        console.print("Loading the model")
+        objective.watch = ProgressLines()
     run = partial(train_objective, objective, output, settings, start_from=model, stop_at_tokens=stop_at)
     run_and_report(run, output, settings.hardware.device)
 

@@ -42,6 +42,8 @@ class Audience:
 
     def stepped(self, run: RunSummary, metrics: StepMetrics | None) -> None: ...
 
+    def scoring(self) -> Watcher | None: ...
+
     def tuned(self, run: RunSummary, folder: str) -> None: ...
 
     def progress(self) -> AbstractContextManager[Watcher]:
@@ -138,7 +140,8 @@ class _Rounds:
             for settings, place in zip(runs, places, strict=True):
                 self._audience.say(f"Round {number}: {kind}, {place.name} of {len(runs)}")
                 paths = [each.path for each in data]
-                run = tune(kind, paths, start.path, place, settings, observe=self._audience.stepped)
+                observe, watch = self._audience.stepped, self._audience.scoring()
+                run = tune(kind, paths, start.path, place, settings, observe=observe, watch=watch)
                 self._audience.tuned(run, str(place))
                 _free_memory()
             if len(runs) > 1:

@@ -117,6 +117,14 @@ def test_dpo_resumes_bit_for_bit_and_scores_the_reference_once(runs, ranked, tun
         assert has_chat_template(Path(load_model(checkpoint, "cpu").tokenizer.path))
 
 
+def test_scoring_the_reference_reports_its_way_through_all_rows(runs, ranked, ranked_rows, tuning, tmp_path):
+    heard = []
+    tune("dpo", [ranked], runs["sft"], tmp_path, tuning(), stop_at_tokens=1, watch=lambda *told: heard.append(told))
+    _, done, totals = zip(*heard, strict=True)
+    assert set(totals) == {len(ranked_rows)}
+    assert done[0] == 0 < done[1] < done[-1] == len(ranked_rows)
+
+
 def test_a_checkpoint_is_tuned_as_its_export_is(recipe, settings, tuning, write_rows, tmp_path):
     train(recipe.model_copy(update={"stages": recipe.stages[:1]}), tmp_path / "base", settings())
     rows = write_rows({"prompt": f"w{number}", "completion": f"w{number + 1}"} for number in range(2, 30))

@@ -6,7 +6,7 @@ import hashlib
 import math
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -40,6 +40,13 @@ if TYPE_CHECKING:
     from training.loop.learner import Learner
 
 PAPERS_RATE = 1e-5
+_SCORING = "Scoring rows with the first weights"
+
+Watcher = Callable[[str, float, float], None]
+"""Takes a job's name, the work done, and the work in all."""
+
+
+def _ignore(name: str, done: float, total: float) -> None: ...
 
 
 class TuningObjective(Objective):
@@ -64,6 +71,8 @@ class TuningObjective(Objective):
         self.fingerprint = hashlib.sha256(f"{base.fingerprint()} {self.data.fingerprint()}".encode()).hexdigest()
         self.reference: list[np.ndarray] = []
         """What `read` gave for each row with the first weights."""
+        self.watch: Watcher = _ignore
+        """Hears how far that scoring has got."""
         self.softmax: cross_entropy.Softmax = cross_entropy.softmax
         self._sizes = [len(row.example.inputs) for row in self.rows]
         self._held_out = range(len(self.data.held_out))
@@ -126,7 +135,7 @@ class TuningObjective(Objective):
         return self._held_out
 
     def score_reference(self, learner: Learner, split: Split) -> np.ndarray:
-        return self.score(self.reference_rows(), learner, split)
+        return self.score(self.reference_rows(), learner, split, self.watch)
 
     def work(self, step: Step, split: Split, run: RunSummary) -> Work:
         rows = [row for number in step.sequences for row in self._sequences[number]]
@@ -152,14 +161,16 @@ class TuningObjective(Objective):
                 totals = {name: np.sum([measures[name] for measures in own], axis=0) for name in own[0]}
                 yield source, {name: float(total / max(1, count)) for name, (total, count) in totals.items()}
 
-    def score(self, rows: range, learner: Learner, split: Split) -> np.ndarray:
+    def score(self, rows: range, learner: Learner, split: Split, watch: Watcher = _ignore) -> np.ndarray:
         """What `read` gives for the responses of the run's first rows, on every rank."""
-        starts = self._response_starts(rows)
+        starts, done = self._response_starts(rows), 0
+        watch(_SCORING, done, len(rows))
         values = np.zeros((starts[-1], self.values_per_response))
         # The held-out rows are always packed alike, so that rounding adds nothing to a change in their figures.
         for part in (self._held_out, rows[len(self._held_out) :]):
             for batch, read in learner.read(self._deal(part, split), self.read):
                 values[[at for row in batch.rows for at in range(starts[row], starts[row + 1])]] = read.cpu().numpy()
+                watch(_SCORING, done := done + len(batch.rows) * split.ranks, len(rows))
         return np.reshape(learner.cluster.add_up(*values.ravel()), values.shape) if len(values) else values
 
     def finish(self, model: Llama) -> None:
