@@ -66,6 +66,7 @@ CENTRES = [
     Trial("web", "400K", 4_000_000, batch=4096),
     Trial("web", "1M", 12_000_000, batch=8192, warmup=0.2),
 ]
+TUNED = [centre._replace(rate=rate) for centre, rate in zip(CENTRES, (0.0138, 0.0194, 0.0112), strict=False)]
 PLAIN = Trial(batch=2048, warmup=0.05, decay="cosine", averaged=0, order="trainer")
 LONG = PLAIN._replace(length=8192, batch=8192)
 """Llama 3's sequences, which leave a run of 1M tokens 123 steps."""
@@ -77,7 +78,9 @@ def seeds() -> Iterator[Trial]:
 
 
 def pairs() -> Iterator[Trial]:
-    kinds = (CENTRES[0], CENTRES[0]._replace(order="trainer"), PLAIN, CENTRES[1], CENTRES[2])
+    """At the best rates of the sweep, and at the trainer's own."""
+    tiny, smallest, larger = TUNED
+    kinds = (smallest, CENTRES[1], tiny, CENTRES[0], tiny._replace(order="trainer"), PLAIN, larger)
     for kind, seed, thinned in product(kinds, range(8), (False, True)):
         yield kind._replace(seed=seed, thinned=thinned)
 
