@@ -24,6 +24,7 @@ from scipy.stats import chi2
 
 from fodder.experiments.experiment import shape_of
 from fodder.experiments.jobs import Job, JobMaker
+from fodder.experiments.proxy_rule import proxy_rate
 from fodder.experiments.settings import ExperimentSettings
 from fodder.experiments.targets import choose_targets
 from mixes.documents import Documents, Part, merge_ranges
@@ -66,10 +67,13 @@ CENTRES = [
     Trial("web", "400K", 4_000_000, batch=4096),
     Trial("web", "1M", 12_000_000, batch=8192, warmup=0.2),
 ]
-TUNED = [centre._replace(rate=rate) for centre, rate in zip(CENTRES, (0.0138, 0.0194, 0.0112), strict=False)]
 PLAIN = Trial(batch=2048, warmup=0.05, decay="cosine", averaged=0, order="trainer")
 LONG = PLAIN._replace(length=8192, batch=8192)
 """Llama 3's sequences, which leave a run of 1M tokens 123 steps."""
+
+
+def at_default_rate(trial: Trial) -> Trial:
+    return trial._replace(rate=proxy_rate(shape_of(trial.size, trial.tokens, VOCABULARY).width))
 
 
 def seeds() -> Iterator[Trial]:
@@ -78,8 +82,8 @@ def seeds() -> Iterator[Trial]:
 
 
 def pairs() -> Iterator[Trial]:
-    """At the best rates of the sweep, and at the trainer's own."""
-    tiny, smallest, larger = TUNED
+    """At the rates of proxies, and at the trainer's own."""
+    tiny, smallest, larger, _ = map(at_default_rate, CENTRES)
     kinds = (smallest, CENTRES[1], tiny, CENTRES[0], tiny._replace(order="trainer"), PLAIN, larger)
     for kind, seed, thinned in product(kinds, range(8), (False, True)):
         yield kind._replace(seed=seed, thinned=thinned)

@@ -120,7 +120,7 @@ class JobMaker:
         drawn = {source: Source(files=sources[source].files) for source in stage.mix}
         given, quiet = self.settings.training, self.settings.quiet
         if quiet and kind == "main":
-            given = with_proxy_defaults(given, tokens)
+            given = with_proxy_defaults(given, tokens, shape.width)
         changes = {
             "seed": given.seed + seed,
             "model": given.model.model_copy(update={"shape": shape}),

@@ -84,5 +84,10 @@ class Schedule:
         return self._floor + (self.peak_rate - self._floor) * left
 
 
+def papers_rate(width: int) -> float:
+    """The line through the paper's rates for 8B and 70B."""
+    return 3e-4 * 4096 / width
+
+
 def default_rate(width: int) -> float:
-    return min(6e-3, 3e-4 * 4096 / width)
+    return min(6e-3, papers_rate(width))
