@@ -1,13 +1,15 @@
-"""Does a model learn more from Fodder's corpus? It adds to `runs/corpus-PART-HALF.jsonl`, and skips the runs there.
+"""Does a model learn more from Fodder's corpus? It adds to `runs/corpus-HALF.jsonl`, and skips the runs there.
 
   raw      unfiltered text, datatrove's FineWeb steps and the default preset, on the pool that no one has filtered
   unseen   the same, on the fifth of the wide pool that the classifiers were not trained on
   edu      the default preset and `edu`, on the wide pool, since `edu` keeps a tenth
   stages   the default preset without each stage in turn, on the raw pool
+  stricter the default preset made stricter in three ways, against datatrove, on the raw pool
 
-The arms, seeds and targets below were fixed before any run. Each arm trains once on as many tokens as the smallest has,
-all of them English and of the general domain, which is all that FineWeb's steps keep. Except in `unseen`, the
-classifiers were trained on four fifths of the pool. The extractor was trained on many of its pages.
+The arms, seeds and targets below were fixed before any run, but for the arms of `stricter`, which were chosen in view
+of `raw --half first`. Each arm trains once on as many tokens as the smallest has, all of them English and of the
+general domain, which is all that FineWeb's steps keep. Except in `unseen`, the classifiers were trained on four fifths
+of the pool. The extractor was trained on many of its pages.
 
 Change a default on `--half first`, and confirm it on `--half second`, which has other seeds and target rows. A run is
 known by its data's checksums, so finish a part on one commit. docs/speed.md says how to get datatrove.
@@ -41,11 +43,18 @@ FILTERED_TEXTS = ("weborganizer", "fineweb_edu_llama3", "fineweb_english")
 """The wide pool has these too, which have been through other projects' heuristics."""
 
 STAGES = ("safety", "menus", "url_dedup", "minhash", "line_dedup", "heuristics", "quality", "pii")
+_RULE_SETS = "repeated_lines,gopher_quality,gopher_repetition,non_text,kl_divergence,c4,fineweb"
+STRICTER = {
+    "line_rules": f"--set heuristics.rule_sets=[{_RULE_SETS}]",
+    "mostly_words": "--set heuristics.limits.min_alphabetic_words=0.8",
+    "higher_quality": "--set quality.min_score.general=1.25",
+}
 ARMS = {
     "unfiltered": f"--config fast --skip {','.join(STAGES)}",
     "default": "",
     "edu": "--config edu",
     **{f"without_{stage}": f"--skip {stage}" for stage in STAGES},
+    **STRICTER,
 }
 """The options of `fodder curate`. datatrove's output goes through the first, to get its domains and languages."""
 _AGAINST_OTHERS = ["unfiltered", "datatrove", "default"], [("default", "unfiltered"), ("default", "datatrove")]
@@ -55,6 +64,7 @@ PARTS = {
     "unseen": ("unseen", *_AGAINST_OTHERS),
     "edu": ("wide", ["unfiltered", "default", "edu"], [("edu", "default"), ("default", "unfiltered")]),
     "stages": ("raw", ["default", *_LEFT_OUT], [("default", arm) for arm in _LEFT_OUT]),
+    "stricter": ("raw", ["datatrove", "default", *STRICTER], [(arm, "datatrove") for arm in STRICTER]),
 }
 """The pool, the arms with the reference first, and the claims that one arm beats another."""
 
@@ -138,7 +148,7 @@ def main() -> None:
         "training": {"seed": 100 * HALVES.index(options.half)},
     }
     ablation = Ablation(corpora, inventory.tokenizer, AblationSettings.model_validate(settings))
-    if summary := conduct(ablation, f"corpus-{options.part}-{options.half}", options):
+    if summary := conduct(ablation, f"corpus-{options.part}-{options.half}", options, f"corpus-{options.half}"):
         show_gains(summary, claims)
 
 

@@ -13,13 +13,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from experiment_plots import draw_changes
 from process_tree import processor
 
 from fodder.cli.experiment_tables import show_cost, show_summary
 from fodder.experiments.experiment import Experiment
 from fodder.experiments.jobs import RESULT_NAME, Job, Result, load_result
 from fodder.experiments.lab import Lab
-from fodder.experiments.summaries import Summary
 from fodder.experiments.units import in_shown_unit
 from fodder.experiments.workers import Workers
 from fodder.reports import write_report
@@ -93,14 +93,16 @@ def open_ledger(options: argparse.Namespace, table: str, folder: Path, **setting
             print(f"The time is up. Commit {path}, and run this command again to go on.")
 
 
-def conduct(experiment: Experiment, name: str, options: argparse.Namespace) -> Summary | None:
-    """As the experiment's command would. Return the findings in bits per byte, once all runs have finished."""
+def conduct(experiment: Experiment, name: str, options: argparse.Namespace, table: str = "") -> Any:
+    """As the experiment's command would. Once all runs have finished, draw and return the findings in bits per byte."""
     show_cost(experiment.cost(), [options.device], quiet=True)
-    with open_ledger(options, name, options.output / name) as lab:
+    with open_ledger(options, table or name, options.output / name) as lab:
         lab.publish(summary := experiment.run(lab))
         show_summary(summary, lab.folder)
         print(f"Report: {write_report(lab.folder)}")
-        return in_shown_unit(summary).summary
+        shown: Any = in_shown_unit(summary).summary
+        draw_changes(shown.comparison, options.tables / f"{name}.png")
+        return shown
     return None
 
 

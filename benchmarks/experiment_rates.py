@@ -20,6 +20,7 @@ from typing import NamedTuple
 
 import pyarrow.parquet as pq
 from experiment_ledger import new_parser, open_ledger
+from experiment_plots import draw_rates
 from scipy.stats import chi2
 
 from fodder.experiments.experiment import shape_of
@@ -145,13 +146,20 @@ def job_of(trial: Trial, options: argparse.Namespace) -> Job:
     return job if trial.order == "paired" else job.model_copy(update={"order": None})
 
 
-def show(part: str, plan: list[Trial], rows: dict[str, dict]) -> None:
-    found = {trial: rows[trial.name]["result"] for trial in plan if trial.name in rows}
-    bits = {
-        trial: run["losses"]["text"] / math.log(2) / run["bytes_per_token"]["text"] if run["losses"] else math.inf
-        for trial, run in found.items()
-    }
-    print(f"\n{len(found)} of {len(plan)} runs. Bits per byte on held-out text:")
+def bits_per_byte(run: dict) -> float:
+    return run["losses"]["text"] / math.log(2) / run["bytes_per_token"]["text"] if run["losses"] else math.inf
+
+
+def draw(bits: dict[Trial, float], path: Path) -> None:
+    losses, defaults = {}, {}
+    for centre in sorted(bits.keys() & set(CENTRES), key=lambda trial: trial.tokens):
+        name = f"{centre.size}, {centre.tokens:,} tokens"
+        losses[name] = {each.rate: loss for each, loss in bits.items() if each._replace(rate=centre.rate) == centre}
+        defaults[name] = at_default_rate(centre).rate
+    draw_rates(losses, defaults, path)
+
+
+def show(part: str, bits: dict[Trial, float]) -> None:
     groups = defaultdict(list)
     for trial, loss in bits.items():
         if part != "pairs":
@@ -176,7 +184,11 @@ def main() -> None:
         for trial in plan:
             if options.minutes and trial.name not in lab.rows and set(options.only.split()) <= set(trial.name.split()):
                 lab.run(options.part, [job_of(trial, options)])
-    show(options.part, plan, lab.rows)
+    bits = {trial: bits_per_byte(lab.rows[trial.name]["result"]) for trial in plan if trial.name in lab.rows}
+    print(f"\n{len(bits)} of {len(plan)} runs. Bits per byte on held-out text:")
+    show(options.part, bits)
+    if options.part == "rates" and bits:
+        draw(bits, options.tables / "rates.png")
 
 
 if __name__ == "__main__":
