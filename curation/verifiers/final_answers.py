@@ -27,6 +27,8 @@ _FORMULA = re.compile(
 _NUMBER = re.compile(
     r"(?<![A-Za-z\d.^_])(?:(?<![)\]])[-−])?(?:\\?[$€£])?"
     r"(?:\\[dt]?frac\{\d+\}\{\d+\}|(?:\d{1,9} )?\d+/\d+|\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?"
+    # A plain space may as well part two numbers.
+    r"|\d{1,3}(?:[\u00a0\u2009\u202f]\d{3})+(?!\d)(?:[.,]\d+)?"
     r"|\d+,\d\d?(?![\d,])|\d*\.\d+|\d+)"
     r"(?:e[-+]?\d{1,3}\b|:\d\d\b|\\?%| (?:thousand|million|billion|trillion)\b)?"
 )

@@ -18,6 +18,8 @@ from curation.verifiers.math_answers import check_math, final_answer, same_answe
         (r"$\boxed{2}$ or $\boxed{3}$", "2, 3"),
         (r"\boxed{7} is wrong. It is \boxed{\frac{", r"7"),
         ("2 + 3 = 5\n#### 1,200", "1,200"),
+        ("So they sell 1\u202f200 rolls.", "1\u202f200"),
+        ("In room 2 200 people wait.", "200"),
         ("#### 1. Add\nWe have 4 and 5, which makes 9 apples.", "9"),
         ("It takes 2+1=<<2+1=3>>3 bolts\nA: 3", "3"),
         ("**Final Answer:** $18 for 3 days. I checked 2 times.", "$18"),
@@ -47,6 +49,9 @@ def test_the_final_answer_is_found(response, answer):
 
 SAME = [
     ("1200", "$1,200.00"),
+    ("1\u00a0200", "1200"),
+    ("1 234 567,5", "1234567.5"),
+    ("1 100/200", "1.5"),
     ("0.3", "0.30000000000000004"),
     ("2500000", "2.5 million"),
     (r"\frac{1}{2}", "0.5"),
