@@ -20,6 +20,7 @@ import yaml
 from fodder.cli.rounds_output import Terminal, print_results
 from fodder.synthesis.plan import load_plan
 from fodder.synthesis.rounds import run_rounds
+from training.model.cpu import multiplies_bf16
 
 SEED, TRAINED, HELD_OUT = 0, 400, 400
 PLAN = {
@@ -29,7 +30,7 @@ PLAN = {
     "held_out": "held_out.jsonl",
     "verifier": "math",
     "sample": {"samples": 10, "max_tokens": 96, "seed": SEED},
-    **{step: {"hardware": {"precision": "bf16"}} for step in ("reward", "sft", "dpo")},
+    **{step: {"hardware": {"precision": "bf16" if multiplies_bf16() else "auto"}} for step in ("reward", "sft", "dpo")},
 }
 NAMES = ("Mia", "Tom", "Ana", "Raj", "Lee", "Sam")
 THINGS = ("pens", "books", "coins", "cards", "apples", "stamps")
