@@ -51,6 +51,7 @@ class _BatchedLlama:
     shares_prompts = True
 
     def __init__(self, model: str, folder: str) -> None:
+        from training.inference.engine import default_batch_size
         from training.inference.writer import load_writer
 
         self.name, self.fingerprint = stored_name(model), folder_fingerprint(folder)
@@ -58,7 +59,7 @@ class _BatchedLlama:
         if not self._writer.chats:
             raise no_chat_template(model)
         # Twice the engine's batch, so that a request is waiting whenever it has room.
-        self.concurrency = 512 if self._writer.model.network.device.type == "cuda" else 64
+        self.concurrency = 2 * default_batch_size(self._writer.model.network.device)
         self._queue: SimpleQueue[tuple[TextRequest, Future[list[Reply]]] | None] = SimpleQueue()
         self._unanswered: set[Future[list[Reply]]] = set()
         self._failure: BaseException | None = None

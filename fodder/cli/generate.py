@@ -38,7 +38,7 @@ def generate(
     stop: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="End a reply before this text.")] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Continue the text, even if the model is a chat model.")] = False,
     batch_size: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Replies at a time. By default 32, or 256 on a GPU.")
+        int | None, typer.Option(metavar="N", min=1, help="Replies at a time. By default 128, or 256 on a GPU.")
     ] = None,
     device: Annotated[str, typer.Option(help="cpu, cuda or cuda:N.")] = "auto",
     precision: Annotated[Literal["auto", "bf16", "fp32"], typer.Option(help="auto is bf16 on a GPU.")] = "auto",

@@ -61,6 +61,11 @@ def generate_as_ready(
             yield job.number, job.completions
 
 
+def default_batch_size(device: torch.device) -> int:
+    """With fewer samples, a step spends much of its time reading the weights."""
+    return 256 if device.type == "cuda" else 128
+
+
 def in_order(numbered: Iterable[tuple[int, T]]) -> Iterator[T]:
     early: dict[int, T] = {}
     due = 0
@@ -115,10 +120,9 @@ class _Sample:
 
 class _Batch:
     def __init__(self, cache: Cache, device: torch.device, size: int | None) -> None:
-        on_gpu = device.type == "cuda"
         self.jobs: list[_Job] = []
-        self._size = size or (256 if on_gpu else 32)
-        self._prefill_tokens = 16384 if on_gpu else 2048
+        self._size = size or default_batch_size(device)
+        self._prefill_tokens = 16384 if device.type == "cuda" else 2048
         self._cache, self._cache_tokens = cache, cache.capacity()
         self._running: list[_Sample] = []
         self._waiting: deque[_Job] = deque()
