@@ -8,8 +8,8 @@ from scipy.special import stdtrit
 from fodder.experiments.comparison import Comparison
 
 _POWER = 0.8
-_USUAL_DEVIATION = 0.005
-"""Of a paired difference, in bits per byte. `benchmarks/experiment_rates.py pairs` measures it."""
+_USUAL_DEVIATION = 0.007
+"""Of a paired difference, in bits per byte. Models of 164K parameters show 0.006 to 0.008 (docs/results.md)."""
 
 
 def detectable(deviation: float, arms: int, seeds: int) -> float:
