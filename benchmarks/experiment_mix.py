@@ -2,9 +2,11 @@
 
   sweep    `mix sweep` on seven sources, confirmed at ten times the largest proxy's compute
   anneal   `mix anneal` with a good source, Wikipedia, and a poor one, pages that WebOrganizer calls spam
+  graded   `mix anneal` with the FineWeb pages that Llama 3 70B gave 3 or more for educational value, and those with 0
 
-The sources, sizes, seeds and targets below were fixed before any run. The sweep's targets are the sources' held-out
-documents, all alike, as by default. A run is known by its data's checksums, so finish a part on one commit.
+The sources, sizes, seeds and targets below were fixed before each part's first run. `graded` was designed in view of
+`anneal`, so it has other seeds and target rows. The sweep's targets are the sources' held-out documents, all alike, as
+by default. A run is known by its data's checksums, so finish a part on one commit.
 
 `--debian` holds the packages of docs/speed.md, and also golang-1.19-src, libpython3.11-stdlib, python3-scipy and
 python3-sympy, all of Debian 12.
@@ -40,6 +42,9 @@ SOURCES = {
     "documentation": "code",
 }
 """Each with its domain, from which the Llama 3 mix follows."""
+ANNEALS = {"anneal": ("web", "wikipedia", "spam"), "graded": ("ungraded", "graded_high", "graded_low")}
+"""What the model has seen, the good source and the poor one."""
+_GRADES = {"graded_high": (3, 4, 5), "graded_low": (0,)}
 _MULTILINGUAL = ("hplt2_excerpts", "hplt2_excerpts_more", "fineweb2_multilingual", "registers_human")
 _SPAM, _LONGEST_FILE = "Spam / Ads", 100_000
 
@@ -48,10 +53,15 @@ def read_texts(name: str, options: argparse.Namespace) -> Iterator[str]:
     def texts(*sources: str) -> Iterator[str]:
         return (row["text"] for source in sources for row in read_rows(options.data, source))
 
-    if name in ("web", "spam"):
+    if name in ("web", "ungraded", "spam"):
         pages = read_rows(options.data, "weborganizer")
         yield from (row["text"] for row in pages if (row["format"] == _SPAM) == (name == "spam"))
-        yield from texts("fineweb_english", "fineweb_edu_llama3") if name == "web" else ()
+        yield from texts("fineweb_english") if name != "spam" else ()
+        yield from texts("fineweb_edu_llama3") if name == "web" else ()
+    elif name in _GRADES:
+        yield from (
+            row["text"] for row in read_rows(options.data, "fineweb_edu_llama3") if row["score"] in _GRADES[name]
+        )
     elif name == "wikipedia":
         yield from (row["text"] for row in read_rows(options.data, name) if row["language"] == "en")
     elif name == "multilingual":
@@ -120,22 +130,23 @@ def sweep(options: argparse.Namespace) -> None:
 
 
 def anneal(options: argparse.Namespace) -> None:
-    """The model has seen web pages. Wikipedia is no target here, since any data helps on text like its own."""
-    inventory = tokenize(dict.fromkeys(("web", "wikipedia", "spam"), "general"), options)
-    new = inventory.sources({"good": Selection(dataset=["wikipedia"]), "poor": Selection(dataset=["spam"])})
-    usual = inventory.sources({"web": Selection(dataset=["web"])})
+    """A source is no target, since any data helps on text like its own."""
+    seen, good, poor = names = ANNEALS[options.part]
+    inventory, half = tokenize(dict.fromkeys(names, "general"), options), list(ANNEALS).index(options.part)
+    new = inventory.sources({"good": Selection(dataset=[good]), "poor": Selection(dataset=[poor])})
+    usual = inventory.sources({"web": Selection(dataset=[seen])})
     lengths = {key: tokens // options.every for key, tokens in ANNEAL.items()}
     recipe = recipe_from_weights(inventory.tokenizer, usual, unique_tokens(usual), lengths["tokens"], 256)
-    targets = write_targets(options.data, HALVES[0], options.output, options.every)
-    del targets["texts"]["wikipedia"]
-    shares = {name: share for name, share in SHARES.items() if name != "wikipedia"}
-    settings = AnnealSettings.model_validate(lengths | targets | {"targets": shares, "size": "tiny", "seeds": SEEDS})
-    if summary := conduct(Anneal(recipe, new, settings), "mix-anneal", options):
+    targets = write_targets(options.data, HALVES[half], options.output, options.every)
+    targets["texts"].pop(good, None)
+    shares = {name: share for name, share in SHARES.items() if name != good}
+    settings = lengths | targets | {"targets": shares, "size": "tiny", "seeds": SEEDS, "training": {"seed": 100 * half}}
+    if summary := conduct(Anneal(recipe, new, AnnealSettings.model_validate(settings)), f"mix-{options.part}", options):
         show_gains(summary, [("good", "poor"), ("good", CONTROL), (CONTROL, "poor")])
 
 
 def main() -> None:
-    parts = {"sweep": sweep, "anneal": anneal}
+    parts = {"sweep": sweep} | dict.fromkeys(ANNEALS, anneal)
     parser = new_parser(__doc__, parts)
     parser.add_argument("--debian", type=Path, help="The unpacked packages, for the sweep")
     parser.add_argument(
