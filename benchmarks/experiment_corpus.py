@@ -5,11 +5,12 @@
   edu      the default preset and `edu`, on the wide pool, since `edu` keeps a tenth
   stages   the default preset without each stage in turn, on the raw pool
   stricter the default preset made stricter in three ways, against datatrove, on the raw pool
+  strict   the two of those that gained, together. It was chosen on the first half, so give `--half second`
 
-The arms, seeds and targets below were fixed before any run, but for the arms of `stricter`, which were chosen in view
-of `raw --half first`. Each arm trains once on as many tokens as the smallest has, all of them English and of the
-general domain, which is all that FineWeb's steps keep. Except in `unseen`, the classifiers were trained on four fifths
-of the pool. The extractor was trained on many of its pages.
+The arms, seeds and targets below were fixed before any run, but for the arms of `stricter` and `strict`, which were
+chosen in view of the first half. Each arm trains once on as many tokens as the smallest has, all of them English and of
+the general domain, which is all that FineWeb's steps keep. Except in `unseen`, the classifiers were trained on four
+fifths of the pool. The extractor was trained on many of its pages.
 
 Change a default on `--half first`, and confirm it on `--half second`, which has other seeds and target rows. A run is
 known by its data's checksums, so finish a part on one commit. docs/speed.md says how to get datatrove.
@@ -55,6 +56,7 @@ ARMS = {
     "edu": "--config edu",
     **{f"without_{stage}": f"--skip {stage}" for stage in STAGES},
     **STRICTER,
+    "strict": f"{STRICTER['line_rules']} --set quality.min_score.general=1.2",
 }
 """The options of `fodder curate`. datatrove's output goes through the first, to get its domains and languages."""
 _AGAINST_OTHERS = ["unfiltered", "datatrove", "default"], [("default", "unfiltered"), ("default", "datatrove")]
@@ -65,6 +67,7 @@ PARTS = {
     "edu": ("wide", ["unfiltered", "default", "edu"], [("edu", "default"), ("default", "unfiltered")]),
     "stages": ("raw", ["default", *_LEFT_OUT], [("default", arm) for arm in _LEFT_OUT]),
     "stricter": ("raw", ["datatrove", "default", *STRICTER], [(arm, "datatrove") for arm in STRICTER]),
+    "strict": ("raw", ["datatrove", "default", "strict"], [("strict", "datatrove"), ("strict", "default")]),
 }
 """The pool, the arms with the reference first, and the claims that one arm beats another."""
 
