@@ -1,7 +1,7 @@
 """What the commands that run Beam jobs share: their options, and the progress display."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Literal
 
@@ -65,16 +65,27 @@ def show_progress() -> Iterator[Watcher]:
 
 
 class ProgressLines:
-    def __init__(self) -> None:
-        self._name = ""
-        self._started = self._printed = 0.0
+    """The time left follows from the pace since a job's first progress, since the wait for that is mostly start-up."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock, self._name = clock, ""
+        self._printed = self._first_time = self._first_done = 0.0
 
     def __call__(self, name: str, done: float, total: float | None) -> None:
-        now = time.monotonic()
+        now = self._clock()
         if name != self._name:
-            self._name, self._started, self._printed = name, now, now
+            self._name, self._printed, self._first_done = name, now, 0
             error_console.print(f"{name}...")
-        elif total and done and now - self._printed >= _SECONDS_BETWEEN_LINES:
+        if not self._first_done:
+            self._first_time, self._first_done = now, done
+        if total and done and now - self._printed >= _SECONDS_BETWEEN_LINES:
             self._printed = now
-            minutes, seconds = divmod(round((now - self._started) * max(0, total - done) / done), 60)
-            error_console.print(f"{name}: {done / total:.0%}, about {minutes} min {seconds} s left")
+            error_console.print(f"{name}: {done / total:.0%}{self._time_left(now, done, total)}")
+
+    def _time_left(self, now: float, done: float, total: float) -> str:
+        # Work ends in batches, so the pace over a few seconds means nothing.
+        if done <= self._first_done or now - self._first_time < _SECONDS_BETWEEN_LINES / 2:
+            return ""
+        pace = (done - self._first_done) / (now - self._first_time)
+        minutes, seconds = divmod(round(max(0, total - done) / pace), 60)
+        return f", about {minutes} min {seconds} s left"
