@@ -1,11 +1,13 @@
 """The pictures in docs/results.md."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from fodder.experiments.comparison import Comparison
+from fodder.experiments.summaries import ScalingSweepSummary
 
 _COLORS = {"better": "tab:green", "worse": "tab:red", "noise": "tab:gray"}
 
@@ -39,5 +41,20 @@ def draw_rates(losses: Mapping[str, Mapping[float, float]], defaults: Mapping[st
     axes.set_xticks(ticks, map(str, ticks))
     axes.minorticks_off()
     axes.set(xlabel="peak rate (dotted: the default)", ylabel="bits per byte above the best")
+    axes.legend()
+    figure.savefig(path, dpi=100)
+
+
+def draw_scaling(summary: ScalingSweepSummary, observed: Sequence[float], path: Path) -> None:
+    """The sweep's runs, the law through the best of each budget, and the larger model's losses."""
+    figure = Figure(figsize=(7, 3), layout="constrained")
+    axes = figure.subplots()
+    budgets = [summary.run_budgets[run.name] for run in summary.runs]
+    axes.semilogx(budgets, [run.overall(summary.targets) for run in summary.runs], ".", color="gray", label="the sweep")
+    law, target = summary.constants, summary.prediction["flops"]
+    flops = np.geomspace(min(budgets), target)
+    axes.plot(flops, law["E"] + law["K"] / flops ** law["gamma"], label="the law")
+    axes.plot([target] * len(observed), observed, "x", color="tab:red", label="the larger model, by seed")
+    axes.set(xlabel="FLOPs", ylabel="nats a token")
     axes.legend()
     figure.savefig(path, dpi=100)
