@@ -47,8 +47,8 @@ class RunWriter:
             (folder / folders.EVENTS_NAME).unlink(missing_ok=True)
         elif before and before.status == "running":
             message = (
-                f"The attempt before this one failed. The run goes on after step {summary.step:,}, "
-                f"and {self.log.forgotten_steps:,} steps are lost."
+                f"The attempt before this one failed. The run goes on after step {summary.step:,}. "
+                f"Steps lost: {self.log.forgotten_steps:,}."
             )
             record_event(folder, Event(kind="restart", step=summary.step, message=message))
         if self._bucket:
