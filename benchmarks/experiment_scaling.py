@@ -3,8 +3,8 @@
   fit       the sweep, and its prediction for ten times the largest budget
   confirm   the model that it asks for, on seeds that the sweep didn't use
 
-`--recipe` is the one that `experiment_mix.py sweep` writes. The budgets were fixed before the first run. They begin
-where single runs of that mix, of up to 2e13 FLOPs, showed the loss to stop falling ever faster.
+`--recipe` is the one that `experiment_mix.py sweep` writes. The budgets and seeds were fixed before the first run.
+Smaller budgets are left out: in single runs of that mix, the loss fell more slowly there than it did later.
 """
 
 import argparse

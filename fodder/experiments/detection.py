@@ -9,7 +9,7 @@ from fodder.experiments.comparison import Comparison
 
 _POWER = 0.8
 _USUAL_DEVIATION = 0.007
-"""Of a paired difference, in bits per byte. Models of 164K parameters show 0.006 to 0.008 (docs/results.md)."""
+"""Of a paired difference, in bits per byte. Quiet proxies show 0.006 at 164K and 400K parameters (docs/results.md)."""
 
 
 def detectable(deviation: float, arms: int, seeds: int) -> float:
